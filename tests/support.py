@@ -1,0 +1,42 @@
+"""Small things that many test modules use."""
+
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import strategies as st
+
+ROOT = Path(__file__).parent.parent
+DATA = ROOT / "tests" / "data"
+# Made by running each tutorial's own program: see docs/worked-examples.md.
+TUTORIALS = json.loads((DATA / "tutorial_results.json").read_text())
+
+XS = [[0, 0], [0, 1], [1, 0], [1, 1]]
+YS = [0, 1, 1, 0]
+
+
+def relatively(expected, tolerance=1e-12):
+    """Compare with no absolute slack, so that 0 does not pass for a tiny number."""
+    return pytest.approx(expected, rel=tolerance, abs=0)
+
+
+def within(expected, tolerance):
+    return pytest.approx(expected, rel=0, abs=tolerance)
+
+
+def numbers(count, limit=3):
+    return st.lists(st.floats(-limit, limit), min_size=count, max_size=count)
+
+
+def weights(model):
+    return [p.data for p in model.parameters()]
+
+
+def grads(model):
+    return [p.grad for p in model.parameters()]
+
+
+def set_weights(model, values):
+    for parameter, value in zip(model.parameters(), values, strict=True):
+        parameter.data = value
+    return model
