@@ -1,0 +1,73 @@
+import math
+
+import pytest
+from support import relatively
+
+from tinygrad_xor import SGD, Adam, Value
+from tinygrad_xor.nn.optimizers import set_weights
+
+
+def positions(make, gradients):
+    x = Value(1)
+    optimizer = make([x])
+    for gradient in gradients:
+        optimizer.zero_grad()
+        (x * gradient).backward()
+        optimizer.step()
+        yield x.data
+
+
+def test_sgd_with_momentum_and_weight_decay():
+    found = positions(lambda params: SGD(params, 0.5, momentum=0.5, weight_decay=0.25), [2, 4])
+    # velocities: 2 + 0.25, then 2.25 / 2 + 4 - 0.125 / 4
+    assert list(found) == [1 - 2.25 / 2, -0.125 - 5.09375 / 2]
+
+
+def test_adam_corrects_its_averages_for_starting_at_zero():
+    first = 1 - 0.1 * 2 / (2 + 1e-8)
+    mean, square = (0.09 * 2 + 0.1 * -4) / 0.19, (0.000999 * 4 + 0.001 * 16) / 0.001999
+    expected = [first, first - 0.1 * mean / (math.sqrt(square) + 1e-8)]
+    assert list(positions(lambda params: Adam(params, 0.1), [2, -4])) == relatively(expected)
+
+
+@pytest.mark.parametrize("make", [lambda params: SGD(params, 1e200), Adam])
+def test_a_step_that_overflows_moves_nothing(make):
+    a, b = Value(1), Value(2)
+    a.grad, b.grad = 1, 1e200
+    with pytest.raises(OverflowError):
+        make([a, b]).step()
+    assert (a.data, b.data) == (1, 2)
+
+
+def test_ctrl_c_in_the_middle_of_a_step_still_leaves_a_whole_step():
+    class InterruptsOnce(list):
+        armed = True
+
+        def __iter__(self):
+            yield self[0]
+            if self.armed:
+                self.armed = False
+                raise KeyboardInterrupt
+            yield self[1]
+
+    params = InterruptsOnce([Value(0), Value(0)])
+    with pytest.raises(KeyboardInterrupt):
+        set_weights(params, [1.0, 2.0])
+    assert [params[0].data, params[1].data] == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: SGD([], 0.1), "params"),
+        (lambda: SGD([1.0], 0.1), "leaf Value"),
+        (lambda: SGD([Value(1) * 2], 0.1), "leaf Value"),
+        (lambda: SGD([Value(1)], -0.1), "lr"),
+        (lambda: SGD([Value(1)], math.nan), "lr"),
+        (lambda: Adam([Value(1)], betas=(0.9, 1)), "betas"),
+        (lambda: Adam([Value(1)], betas=0.9), "betas"),
+    ],
+)
+def test_bad_settings_are_named(make, message):
+    with pytest.raises(ValueError, match=message):
+        make()

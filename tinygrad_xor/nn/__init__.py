@@ -1,0 +1,27 @@
+"""Neural networks, and all that it takes to train them."""
+
+from .history import History
+from .layers import MLP, Layer, Neuron
+from .losses import bce, bce_with_logits, cross_entropy, half_squared_error, hinge, mse
+from .module import Module
+from .optimizers import SGD, Adam
+from .perceptron import Perceptron
+from .training import fit
+
+__all__ = [
+    "MLP",
+    "SGD",
+    "Adam",
+    "History",
+    "Layer",
+    "Module",
+    "Neuron",
+    "Perceptron",
+    "bce",
+    "bce_with_logits",
+    "cross_entropy",
+    "fit",
+    "half_squared_error",
+    "hinge",
+    "mse",
+]

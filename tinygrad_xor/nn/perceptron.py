@@ -1,0 +1,70 @@
+"""Rosenblatt's perceptron: one threshold unit, which learns without any gradient."""
+
+from typing import Any, NamedTuple
+
+from .. import ops
+from ..engine import Value
+from ..floats import entries
+from .data import read_count, read_samples, read_setting
+from .layers import Neuron
+from .optimizers import set_weights
+
+
+class PerceptronRun(NamedTuple):
+    """How `Perceptron.fit` ended. The last epoch, the one without a mistake, counts too."""
+
+    epochs: int
+    converged: bool
+
+
+def threshold(total: Any) -> Any:
+    """1 from zero upwards, else 0."""
+    return 1 - ops.step(-total)
+
+
+class Perceptron(Neuron):
+    """Outputs 1 if `b + w . x >= 0`, else 0. It can learn whatever one straight line separates.
+
+    >>> gate = Perceptron(2)
+    >>> gate.fit([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 1])
+    PerceptronRun(epochs=4, converged=True)
+    >>> gate.predict([[0, 0], [1, 0]])
+    [0.0, 1.0]
+    """
+
+    def __init__(self, nin: int) -> None:
+        self.w = [Value(0.0, label=f"w{i}") for i in range(read_count(nin, "nin"))]
+        self.b = Value(0.0, label="b")
+        self.activation = threshold
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({len(self.w)})"
+
+    def fit(self, xs: Any, ys: Any, lr: float = 0.1, max_epochs: int = 1000) -> PerceptronRun:
+        """Go through the rows in order, and after each mistake move the line towards its row."""
+        lr, max_epochs = read_setting(lr, "lr"), read_count(max_epochs, "max_epochs")
+        inputs, targets = read_samples(xs, ys)
+        self.predict(inputs[:1])  # checks the width
+        for position, target in enumerate(targets):
+            if target not in (0, 1):
+                raise ValueError(
+                    f"ys row {position}: a perceptron's target is 0 or 1, got {target}"
+                )
+
+        w, b = [weight.data for weight in self.w], self.b.data
+        for epoch in range(1, max_epochs + 1):
+            converged = True
+            for x, target in zip(map(entries, inputs), targets, strict=True):
+                if error := target - threshold(ops.dot(w, x, b)):
+                    converged = False
+                    w, b = (
+                        [wi + lr * error * xi for wi, xi in zip(w, x, strict=True)],
+                        b + lr * error,
+                    )
+            set_weights([*self.w, self.b], [*w, b])
+            if converged:
+                return PerceptronRun(epoch, True)
+        return PerceptronRun(max_epochs, False)
+
+    def _is_stock(self) -> bool:
+        return type(self) is Perceptron and self.activation is threshold

@@ -1,0 +1,150 @@
+"""`fit`: the training loop. Measure the loss, find its gradient, take a step, and repeat."""
+
+import sys
+import time
+from functools import partial
+from math import inf
+from typing import Any
+
+from ..floats import describe
+from ..tape import refuse_in_jit
+from .data import read_choice, read_count, read_seed, read_setting
+from .history import History
+from .module import COMPILE_FROM_CALLS, Module, predictor, reworded
+from .objective import LossFunction, Objective
+from .optimizers import Adam, Optimizer
+from .perceptron import Perceptron
+
+DEFAULT_LR = 0.05
+SECONDS_BEFORE_BAR = 2.0
+
+
+def fit(
+    model: Module,
+    xs: Any,
+    ys: Any,
+    *,
+    loss: str | LossFunction = "mse",
+    optimizer: Optimizer | None = None,
+    epochs: int = 500,
+    batch_size: int | None = None,
+    reduction: str = "mean",
+    target_loss: float | None = None,
+    seed: int | None = None,
+    record: bool = False,
+    progress: bool | None = None,
+    jit: bool | None = None,
+) -> History:
+    """Train `model` to give `ys` for `xs`, by moving the optimizer's parameters and no others.
+
+    Args:
+        loss: a name, or a function of one sample's prediction and target.
+        optimizer: by default, Adam at 0.05 on all the model's parameters.
+        batch_size: the rows per step, by default all. Smaller batches are shuffled by `seed`.
+        reduction: whether a batch's loss is the "mean" or the "sum" of its samples' losses.
+        target_loss: stop after the first epoch whose loss is at most this.
+        record: also keep each epoch's outputs and weights in the history.
+        progress: show a bar. By default, only a long run in a terminal or notebook does.
+        jit: compile. By default, only the library's own models and losses are, when it pays.
+
+    >>> model, xs = MLP(2, [4, 1], seed=0), [[0, 0], [0, 1], [1, 0], [1, 1]]
+    >>> history = fit(model, xs, [0, 1, 1, 0])
+    >>> [round(output) for output in model.predict(xs)]
+    [0, 1, 1, 0]
+    """
+    refuse_in_jit("fit()")
+    objective = Objective(model, xs, ys, loss)
+    optimizer = _check_optimizer(model, optimizer)
+    epochs = read_count(epochs, "epochs")
+    size = len(objective.inputs)
+    batch_size = size if batch_size is None else read_count(batch_size, "batch_size")
+    is_mean = read_choice(reduction, "reduction", {"mean": True, "sum": False})
+    target_loss = -inf if target_loss is None else read_setting(target_loss, "target_loss", -inf)
+    rng = read_seed(seed)
+    if jit is None:
+        jit = objective.is_stock and epochs * size >= COMPILE_FROM_CALLS
+
+    history = History()
+    if record:
+        history._name_weights(model)
+        recorded = list(model.named_parameters().values())
+        predict = predictor(model, objective.inputs, epochs * size)
+    params, order, bar = optimizer.params, list(range(size)), _Progress(progress, epochs)
+    try:
+        measure = objective.compiled(params) if jit else partial(objective.eager, params)
+        for _ in range(epochs):
+            if record:
+                history._outputs.append(predict())
+            if batch_size < size:
+                rng.shuffle(order)
+            epoch_loss = 0.0
+            for start in range(0, size, batch_size):
+                batch = order[start : start + batch_size]
+                batch_loss, *grads = measure(batch)
+                count = float(len(batch)) if is_mean else 1.0
+                for parameter, gradient in zip(params, grads):
+                    parameter._grad = gradient / count
+                optimizer.step()
+                epoch_loss += batch_loss / size if is_mean else batch_loss
+            if epoch_loss == inf:
+                raise OverflowError("the loss is too large for a float")
+            history.loss.append(epoch_loss)
+            if record:
+                history._weights.append([parameter.data for parameter in recorded])
+            bar.show(history.loss)
+            if epoch_loss <= target_loss:
+                break
+    except (ValueError, ArithmeticError) as error:
+        raise reworded(
+            error,
+            f"training stopped in epoch {len(history) + 1}, at the last finite weights: {error}. "
+            "If it diverged, lower the learning rate (lr) or scale the data down.",
+        ) from None
+    finally:
+        bar.close()
+    return history
+
+
+def _check_optimizer(model: Module, optimizer: Optimizer | None) -> Optimizer:
+    if isinstance(model, Perceptron):
+        raise ValueError("a Perceptron's threshold has no slope to follow: call model.fit(xs, ys)")
+    if not (own := list(model.parameters())):
+        raise ValueError("the model has no parameters: keep its Values in its attributes")
+    if optimizer is None:
+        return Adam(own, lr=DEFAULT_LR)
+    if isinstance(optimizer, type) or not hasattr(optimizer, "params"):
+        raise ValueError(
+            f"optimizer must be one such as SGD(model.parameters(), 0.1), got {describe(optimizer)}"
+        )
+    if set(own).isdisjoint(optimizer.params):
+        raise ValueError(
+            "the optimizer holds none of this model's parameters: make it from model.parameters()"
+        )
+    return optimizer
+
+
+class _Progress:
+    """A tqdm bar, made only once it is due, so that a short run does not even import tqdm."""
+
+    def __init__(self, wanted: bool | None, epochs: int) -> None:
+        self.epochs = epochs
+        self.bar: Any = None
+        if wanted is None:
+            is_watched = "ipykernel" in sys.modules or (sys.stderr and sys.stderr.isatty())
+            self.due = time.monotonic() + SECONDS_BEFORE_BAR if is_watched else inf
+        else:
+            self.due = -inf if wanted else inf
+
+    def show(self, losses: list[float]) -> None:
+        if time.monotonic() < self.due:
+            return
+        if self.bar is None:
+            from tqdm import tqdm
+
+            self.bar = tqdm(total=self.epochs, initial=len(losses) - 1, unit="epoch")
+        self.bar.set_postfix_str(f"loss={losses[-1]:.4g}", refresh=False)
+        self.bar.update()
+
+    def close(self) -> None:
+        if self.bar is not None:
+            self.bar.close()
