@@ -1,0 +1,17 @@
+"""Gradient checks that need no step size or tolerance, and a grader for your own engine."""
+
+from .checks import CheckResult, check_gradient, check_model
+from .grader import EngineReport, check_engine
+from .search import assert_gradient
+from .strategies import Expression, expressions
+
+__all__ = [
+    "CheckResult",
+    "EngineReport",
+    "Expression",
+    "assert_gradient",
+    "check_engine",
+    "check_gradient",
+    "check_model",
+    "expressions",
+]

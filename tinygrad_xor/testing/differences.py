@@ -1,0 +1,163 @@
+"""Measure a slope from a function's values alone, and say how far to trust it.
+
+The quotient (f(x + t) - f(x)) / t is spoilt by curvature when t is large, and by rounding when
+t is small, and where those begin differs from function to function. So we climb a ladder of
+steps, each three times the last. From each few rungs in a row we extrapolate to t = 0
+(Richardson's method). Neighbouring extrapolations would agree if all were well, so their
+disagreement measures the error, whatever its source. We keep the best, and stop once the error
+has clearly risen. Each side of x is measured alone: at a kink, the two differ.
+
+One trap remains. Rounding inside f, as in (x + 1e9) - 1e9, makes it a staircase, and on a
+single stair the slope looks precise and is wrong. So when a climb ends at a small jump, we take
+that jump as f's true noise, and climb on.
+"""
+
+from collections.abc import Callable
+from itertools import pairwise
+from math import inf, isfinite, isnan, ulp
+from typing import NamedTuple
+
+Curve = Callable[[float], float]  # gives nan where it is undefined
+
+RATIO = 3.0  # not 2: steps in powers of two can land exactly on the stairs, and hide them
+ORDER = 4  # rungs per extrapolation
+SAFETY = 4.0  # from a typical error to a bound
+CLEAR_RISE = 20.0
+LONGEST_STEP = 1e4  # times max(|x|, 1)
+LARGEST_ROUNDING = 1e-3  # times max(|f|, 1): a larger jump is probably meant
+
+
+class Slope(NamedTuple):
+    """What one side of x shows."""
+
+    value: float = 0.0
+    error: float = inf
+    step: float = inf  # the shortest that went into it
+    scale: float = 0.0  # the steepest quotient that went into it
+    blur: float = 0.0  # how much the slope changes within the rounding of x
+    is_flat: bool = False  # f is constant here, and not just by rounding
+    ends_in_jump: bool = False
+    kink: str = ""  # why there is no slope on this side, if there is none
+
+    @property
+    def is_resolved(self) -> bool:
+        """Say whether the shape of f shows through its noise at all."""
+        return self.is_flat or self.error < 0.01 * self.scale
+
+
+def moderate_step(x: float) -> float:
+    """Return the longest step that is unlikely to stride over a feature of f."""
+    return 0.01 * max(abs(x), 1.0)
+
+
+def glance(f: Curve, x: float, side: int, noise: float) -> Slope:
+    """Measure at everyday step sizes only. That is enough to confirm most gradients."""
+    unit = max(abs(x), 1.0)
+    return _climb(f, x, side * 1e-6 * unit, 0.1 * unit, noise)[0]
+
+
+def measure(f: Curve, x: float, side: int, noise: float) -> Slope:
+    """Measure from the shortest step that floats allow. `noise` is f's rounding, if known."""
+    shortest = side * (3 * ulp(x) if x else 1e-40)
+    longest = min(LONGEST_STEP * max(abs(x), 1.0), 1e307)
+    rounding = LARGEST_ROUNDING * max(abs(f(x)), 1.0)
+    if isnan(f(x + shortest)):
+        return Slope(kink="this is the edge of f's domain")
+    if _is_unbounded(f, x, shortest):
+        return Slope(kink="f jumps here, or its slope is infinite")
+
+    start = shortest
+    while abs(start) < longest and f(x + start) == f(x):
+        start *= RATIO**4
+    if abs(start) > 1e3 * abs(shortest):  # flat for a while: truly so, or is it one stair?
+        width, stair = _end_of_flat(f, x, start)
+        if not 0 < stair < rounding:
+            error = SAFETY * max(noise, ulp(f(x))) / min(width, moderate_step(x))
+            return Slope(0.0, error, width, is_flat=True, ends_in_jump=stair > 0)
+        start, noise = side * width / RATIO, max(noise, stair)
+    else:
+        start = shortest
+
+    while True:
+        slope, end = _climb(f, x, start, longest, noise)
+        jump = _largest_jump(f, x, end)
+        if jump <= max(noise, slope.error * slope.step / SAFETY):
+            return slope
+        if jump > rounding:
+            return slope._replace(ends_in_jump=True)
+        noise = 2 * jump
+
+
+def _climb(f: Curve, x: float, step: float, longest: float, noise: float) -> tuple[Slope, float]:
+    """Return the best slope on the ladder that starts at `step`, and the last step taken."""
+    best, reached, here = Slope(), 0.0, f(x)
+    steps: list[float] = []
+    rows: list[list[float]] = []  # Neville's table: rows[i][k] extrapolates rungs i - k to i
+    while abs(step) <= longest:
+        there, t = f(x + step), (x + step) - x
+        row = [(there - here) / t]
+        for k, finer in enumerate(rows[-1][:ORDER] if rows else ()):
+            row.append(finer + (finer - row[k]) / (t / steps[-1 - k] - 1))
+        if not isfinite(row[-1]):
+            break
+        steps.append(t)
+        rows.append(row)
+        reached, step = step, step * RATIO
+        if len(row) <= ORDER:
+            continue
+        # As an error in f, it can only grow: what upset a short step upsets the longer ones too.
+        disagreement = abs((row[ORDER - 1] - rows[-2][ORDER - 1]) * steps[-1 - ORDER])
+        rise = rows[-1 - ORDER][0] * steps[-1 - ORDER]
+        noise = max(noise, disagreement, ulp(here), ulp(here + rise))
+        if len(rows) < ORDER + 3:  # one or two disagreements may be small by luck
+            continue
+        value, shortest = rows[-2][ORDER], abs(steps[-2 - ORDER])
+        blur = SAFETY * abs(rows[-2][0] - value) * abs(ulp(x) / steps[-2])
+        error = SAFETY * noise / shortest + blur
+        if error < best.error:
+            best = Slope(value, error, shortest, max(abs(rows[-2][0]), abs(value)), blur)
+        elif error > CLEAR_RISE * best.error:
+            break
+    return best, reached
+
+
+def _is_unbounded(f: Curve, x: float, step: float) -> bool:
+    """Say whether the quotient keeps growing, at a steady rate, as the step shrinks."""
+    rises = [f(x + step * RATIO**k) - f(x) for k in range(1, 9)]
+    if not all(abs(rise) > 1e3 * ulp(f(x)) for rise in rises):
+        return False
+    rates = [longer / shorter for shorter, longer in pairwise(rises)]
+    return 0.99 < min(rates) <= max(rates) < min(0.9 * RATIO, 1.05 * min(rates))
+
+
+def _end_of_flat(f: Curve, x: float, beyond: float) -> tuple[float, float]:
+    """Return how far f stays at f(x), and the height of the stair there (0 if it slopes away)."""
+    inside = 0.0
+    if f(x + beyond) == f(x):
+        return abs(beyond), 0.0
+    for _ in range(24):
+        middle = (inside + beyond) / 2
+        inside, beyond = (middle, beyond) if f(x + middle) == f(x) else (inside, middle)
+    stair, further = abs(f(x + beyond) - f(x)), abs(f(x + beyond * 1.001) - f(x))
+    return abs(beyond), stair if further < 30 * stair else 0.0
+
+
+def _largest_jump(f: Curve, x: float, reach: float) -> float:
+    """Zoom in on the roughest spot within `reach`. Only a jump is as large after that as before."""
+    points, sizes = [x + reach * i / 4 for i in range(5)], []
+    steepness = abs(f(x + reach) - f(x)) / (abs(reach) or inf)
+    for _ in range(10):
+        points = [p for a, b in pairwise(points) for p in (a, a + (b - a) / 2)] + points[-1:]
+        differences = [f(point) for point in points]
+        last_digits = 8 * (ulp(differences[-1]) + steepness * ulp(points[-1]))  # which are no news
+        for _ in range(4):
+            differences = [b - a for a, b in pairwise(differences)]
+        if any(map(isnan, differences)):
+            return 0.0
+        size, at = max((abs(difference), i) for i, difference in enumerate(differences))
+        sizes.append(size)
+        # Not at once: evenly spaced points may all land alike on evenly spaced stairs.
+        if len(sizes) > 3 and size <= max(sizes[0] / 50, last_digits):
+            return 0.0
+        points = points[at : at + 5]
+    return sizes[-1] / 3  # a jump shows threefold in a fourth difference
