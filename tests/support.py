@@ -1,6 +1,7 @@
 """Small things that many test modules use."""
 
 import json
+import unicodedata
 from pathlib import Path
 
 import pytest
@@ -40,3 +41,39 @@ def set_weights(model, values):
     for parameter, value in zip(model.parameters(), values, strict=True):
         parameter.data = value
     return model
+
+
+LABELS = [
+    *[
+        "x<0",
+        "w_{1}",
+        "a->b",
+        "|x|",
+        "\\nabla",
+        "\\N",
+        "&amp;",
+        "<lambda>",
+        "L0:w1",
+        "año",
+        "end\\",
+    ],
+    *[
+        '"quoted\\"',
+        "\nsecond line",
+        " ",
+        "a  b",
+        "\0",
+        "$x^$",
+        "${svg}",
+        "</script><b id=injected>",
+    ],
+]
+
+
+def as_shown(label):
+    """A label appears as typed, but for characters that no font or file can show."""
+    hidden = ("Cc", "Cs", "Zl", "Zp")
+    return "".join(
+        ascii(c)[1:-1] if unicodedata.category(c) in hidden or c in "\ufffe\uffff" else c
+        for c in label
+    )

@@ -1,5 +1,7 @@
 """A small autodiff library in pure Python. To see how it works, read `ops.py`, then `engine.py`."""
 
+from typing import TYPE_CHECKING
+
 from .compiler import jit
 from .engine import Value
 from .nn import (
@@ -43,6 +45,22 @@ from .ops import (
 )
 from .transforms import grad, hessian, jacobian, jvp, value_and_grad
 
+if TYPE_CHECKING:
+    from .viz import draw_dot, draw_network, explain, plot_boundary, plot_loss, walkthrough
+else:
+
+    def __getattr__(name: str) -> object:
+        """Import the pictures on first use, since graphviz alone takes longer than all the rest."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from . import viz
+
+        return getattr(viz, name)
+
+    def __dir__() -> list[str]:
+        return __all__
+
+
 __version__ = "0.1.0"
 
 __all__ = [
@@ -61,7 +79,10 @@ __all__ = [
     "cos",
     "cross_entropy",
     "dot",
+    "draw_dot",
+    "draw_network",
     "exp",
+    "explain",
     "fit",
     "gelu",
     "grad",
@@ -78,6 +99,8 @@ __all__ = [
     "maximum",
     "minimum",
     "mse",
+    "plot_boundary",
+    "plot_loss",
     "primitive",
     "relu",
     "sigmoid",
@@ -88,4 +111,5 @@ __all__ = [
     "tan",
     "tanh",
     "value_and_grad",
+    "walkthrough",
 ]

@@ -1,0 +1,109 @@
+import json
+import os
+import random
+
+import pytest
+from support import DATA, XS, YS, weights, within
+
+from tinygrad_xor import MLP, fit, relu
+from tinygrad_xor.nn.layers import ACTIVATIONS
+
+VERSION_1 = DATA / "model-version-1.json"
+TEXT = VERSION_1.read_text()
+
+
+def test_the_version_1_file_opens_whole():
+    state = random.getstate()
+    model = MLP.load(VERSION_1)
+    assert weights(model) == [20, 20, -10, -20.5, -20.25, 30, 1, 1, -1]
+    assert model.predict(XS) == within(YS, 1e-3)
+    assert random.getstate() == state
+
+
+@pytest.mark.parametrize("activation", [*ACTIVATIONS, relu])
+def test_a_round_trip_gives_the_same_bits(activation, tmp_path):
+    model = MLP(2, [3, 1, 2], activation=activation, output="sigmoid", seed=0)
+    fit(model, XS, XS, epochs=2)
+    model.save(tmp_path / "model.json")
+    loaded = MLP.load(str(tmp_path / "model.json"))
+    assert (repr(loaded), loaded.predict(XS)) == (repr(model), model.predict(XS))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        TEXT.encode("utf-8-sig"),
+        TEXT.encode("utf-16"),
+        TEXT.replace("\n", "\r\n").encode(),
+        TEXT.replace(".0", "").encode(),
+        json.dumps(json.loads(TEXT), sort_keys=True).encode(),
+    ],
+)
+def test_a_file_resaved_by_an_editor_loads_the_same(content, tmp_path):
+    (tmp_path / "model.json").write_bytes(content)
+    assert MLP.load(tmp_path / "model.json").predict(XS) == MLP.load(VERSION_1).predict(XS)
+
+
+BROKEN = {
+    "empty": "",
+    "not whole JSON": TEXT[:100],
+    "nested too deeply": "[" * 200_000,
+    "lacks": "[1, 2]",
+    "version is 2.*upgrade": TEXT.replace('"version": 1', '"version": 2'),
+    "version is True": TEXT.replace('"version": 1', '"version": true'),
+    "got nan": TEXT.replace("30.0", "NaN"),
+    "got inf": TEXT.replace("30.0", "1e999"),
+    "too large": TEXT.replace("30.0", "9" * 400),
+    "holds '30'": TEXT.replace("30.0", '"30"'),
+    "holds True": TEXT.replace("30.0", "true"),
+    "unknown activation 'os.system'": TEXT.replace("sigmoid", "os.system"),
+    r"weight\[1\] has 1 numbers": TEXT.replace("-20.5, ", ""),
+    r"layers\[1\].weight\[0\] has 3": TEXT.replace("[1.0, ", "[1.0, 1.0, "),
+    "bias has 1 numbers": TEXT.replace("-10.0, ", ""),
+    "just the keys": TEXT.replace('"version": 1', '"version": 1, "inputs": 1000000000000'),
+    "twice": TEXT.replace('"version": 1', '"version": 1, "version": 1'),
+    "layers must be a list": json.dumps(json.loads(TEXT) | {"layers": []}),
+}
+
+
+@pytest.mark.parametrize("cause", BROKEN)
+def test_a_broken_file_is_named_with_the_cause(cause, tmp_path):
+    (tmp_path / "broken.json").write_text(BROKEN[cause])
+    with pytest.raises(ValueError, match=rf"broken\.json: .*{cause}"):
+        MLP.load(tmp_path / "broken.json")
+
+
+def test_code_of_the_users_is_refused_at_save_time(tmp_path):
+    def tanh(x):
+        return x
+
+    class Own(MLP):
+        pass
+
+    mixed = MLP(2, [2, 1])
+    mixed.layers[0].neurons[1].activation = relu
+    for model in MLP(2, [2, 1], activation=tanh), Own(2, [1]), mixed:
+        with pytest.raises(ValueError, match="state_dict"):
+            model.save(tmp_path / "model.json")
+    assert os.listdir(tmp_path) == []
+
+
+def test_a_failed_save_leaves_the_old_file_whole(tmp_path, monkeypatch):
+    def full(descriptor):
+        raise OSError(28, "No space left on device")
+
+    path = tmp_path / "model.json"
+    path.write_text(TEXT)
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match=r"model\.json"):
+        MLP(2, [1]).save(path)
+    assert (path.read_text(), os.listdir(tmp_path)) == (TEXT, ["model.json"])
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX links and permissions")
+def test_saving_keeps_a_files_permissions_and_links(tmp_path):
+    path, link = tmp_path / "model.json", tmp_path / "latest.json"
+    path.touch(0o600)
+    link.symlink_to(path)
+    MLP.load(VERSION_1).save(link)
+    assert (link.is_symlink(), path.stat().st_mode & 0o777, path.read_text()) == (True, 0o600, TEXT)

@@ -1,0 +1,166 @@
+import os
+import re
+import shutil
+import sys
+from xml.etree import ElementTree
+
+import graphviz
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+from support import LABELS, as_shown, set_weights
+
+from tinygrad_xor import MLP, Module, Perceptron, Value, dot, draw_dot, draw_network, primitive
+
+
+def texts(picture):
+    svg = ElementTree.fromstring(picture.rendered("svg"))
+    # Graphviz writes a run of spaces with no-break spaces, so that a browser keeps it.
+    return [
+        (t.text or "").replace("\xa0", " ") for t in svg.iter("{http://www.w3.org/2000/svg}text")
+    ]
+
+
+@pytest.fixture(params=["system dot", "pygraphviz"], scope="module")
+def renderer(request):
+    if request.param == "system dot" and not shutil.which("dot"):
+        pytest.skip("Graphviz's dot is not installed")
+    with pytest.MonkeyPatch.context() as patch:
+        if request.param == "pygraphviz":
+            patch.setattr(shutil, "which", lambda name: None)
+        yield
+
+
+def expression():
+    a, b = Value(2, label="a"), Value(-3, label="b")
+    return (a * a - b) / 4
+
+
+def test_nodes_show_formula_value_and_gradient_and_edges_show_slopes():
+    y = expression()
+    assert not any("grad" in text for text in texts(draw_dot(y)))
+    y.backward()
+    shown = " | ".join(text.strip() for text in texts(draw_dot(y)))
+    for part in "a | value 2 | grad 1", "v2 = v1 - b | value 7 | grad 0.25", "| -1", "| 0.25":
+        assert part in shown
+    source = draw_dot(y).source
+    assert source.count("n0 -> n2") == 2
+    assert re.search(r"\[label=4 .*shape=plaintext", source)
+
+
+def test_the_same_expression_gives_the_same_text():
+    assert isinstance(draw_dot(expression()), graphviz.Digraph)
+    assert draw_dot(expression()).source == draw_dot(expression()).source
+
+
+def test_small_gradients_keep_their_digits_and_infinite_slopes_are_marked():
+    y = Value(1) * 1e-6
+    y.backward()
+    assert "grad 1e-06" in texts(draw_dot(y))
+    assert "infinite" in draw_dot(Value(0).sqrt()).source
+
+
+def test_a_picture_shows_the_pass_as_it_ran():
+    x = Value(3)
+    y = x * x
+    x.data = 10
+    assert "value 3" in texts(draw_dot(y))
+
+
+def test_names_never_clash():
+    a, b, c = Value(1, label="w"), Value(2, label="w"), Value(3, label="v1")
+    assert {"v2 = w - w#2", "v3 = v2 * v1"} <= set(texts(draw_dot((a - b) * c)))
+
+
+@settings(max_examples=40)
+@given(
+    st.lists(
+        st.text(st.characters(exclude_categories=()), min_size=1),
+        min_size=1,
+        max_size=8,
+        unique=True,
+    )
+)
+@example(LABELS)
+def test_any_label_appears_as_typed(renderer, labels):
+    leaves = [Value(1, label=label) for label in labels]
+    named_op = primitive(labels[0], lambda x: x, lambda x, out: 1)
+    shown = texts(draw_dot(named_op(dot(leaves, leaves))))
+    for label in labels:
+        assert as_shown(label).replace("\xa0", " ") in shown
+
+
+def chain(x):
+    y = x
+    for _ in range(30_000):
+        y = y + x
+    return y
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        chain,
+        lambda x: dot([x] * 10_000, [x] * 10_000),
+        lambda x: dot(map(Value, range(9999)), range(9999)),
+    ],
+)
+def test_a_large_graph_is_cut_near_the_output_and_says_so(build):
+    shown = texts(draw_dot(build(Value(1))))
+    assert sum(text.startswith("value") for text in shown) <= 150
+    assert any("Left out" in text and "max_nodes" in text for text in shown)
+
+
+def test_the_cap_can_be_raised():
+    y = sum(map(Value, range(100)), Value(0))
+    assert "51 of 201 nodes" in draw_dot(y).source
+    assert "Left out" not in draw_dot(y, max_nodes=201).source
+
+
+@pytest.mark.parametrize(
+    ("suffix", "start"),
+    [(".svg", b"<?xml"), (".PNG", b"\x89PNG"), (".pdf", b"%PDF"), (".dot", b"digraph")],
+)
+def test_write_picks_the_format_by_suffix(renderer, tmp_path, suffix, start):
+    for picture in draw_dot(expression()), draw_network(MLP(2, [2, 1])):
+        picture.write(tmp_path / f"picture{suffix}")
+        assert (tmp_path / f"picture{suffix}").read_bytes().startswith(start)
+        assert "<svg" in picture._repr_mimebundle_()["image/svg+xml"]
+    assert os.listdir(tmp_path) == [f"picture{suffix}"]
+
+
+def test_without_graphviz_one_line_says_what_to_install_and_files_stay(tmp_path, monkeypatch):
+    monkeypatch.setattr(shutil, "which", lambda name: None)
+    monkeypatch.setitem(sys.modules, "pygraphviz", None)
+    picture, path = draw_dot(expression()), tmp_path / "graph.svg"
+    path.write_text("old")
+    with pytest.raises(ImportError, match=r"^[^\n]*tinygrad_xor\[draw\][^\n]*$"):
+        picture.write(path)
+    assert path.read_text() == "old"
+    assert "install" in picture._repr_mimebundle_()["text/plain"].splitlines()[0]
+
+
+def test_bad_arguments_are_explained(tmp_path):
+    with pytest.raises(ValueError, match=r"\.svg, \.png, \.pdf or \.dot"):
+        draw_dot(expression()).write(tmp_path / "graph.jpg")
+    with pytest.raises(TypeError, match="single Value"):
+        draw_dot([Value(1)])
+    with pytest.raises(TypeError, match="draw_dot"):
+        draw_network(Module())
+    with pytest.raises(ValueError, match="expected 2 inputs, got 3"):
+        draw_network(MLP(2, [1]), [1, 2, 3])
+
+
+def test_a_network_shows_weights_biases_and_activations(renderer):
+    model = set_weights(MLP(2, [1, 1], activation="relu"), [2, -0.5, 0.25, 3, -1])
+    assert {"2", "-0.5", "3", "b 0.25", "b -1", "relu"} <= set(texts(draw_network(model)))
+    assert {"= 1", "= 2", "= 1.25", "= 2.75"} <= set(texts(draw_network(model, [1, 2])))
+    edges = re.findall(r'\[color="(#\w+)".*penwidth=([\d.]+)', draw_network(model).source)
+    (plus, wide), (minus, thin), (same, widest) = edges
+    assert plus == same != minus and float(thin) < float(wide) < float(widest)
+
+
+def test_a_perceptron_and_a_wide_network_are_drawn():
+    assert {"threshold", "= 1"} <= set(texts(draw_network(Perceptron(2), [0, 0])))
+    shown = texts(draw_network(MLP(100, [200, 1])))
+    assert {"92 more", "192 more", "h200"} <= set(shown) and len(shown) < 60

@@ -1,0 +1,87 @@
+import io
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+from matplotlib.figure import Figure
+from support import XS, YS, as_shown, set_weights
+
+from tinygrad_xor import MLP, Perceptron, fit, plot_boundary, plot_loss
+
+
+def axes():
+    return Figure().add_subplot()
+
+
+def boundary(ax):
+    lines = [c for c in ax.collections if getattr(c, "filled", None) is False]
+    return np.concatenate([path.vertices for line in lines for path in line.get_paths()])
+
+
+def test_the_loss_curve_has_a_point_for_each_epoch():
+    history, ax = fit(MLP(2, [4, 1], seed=0), XS, YS, epochs=100), axes()
+    assert plot_loss(history, ax) is ax
+    assert ax.lines[0].get_xydata().tolist() == [[i + 1, x] for i, x in enumerate(history.loss)]
+    assert ax.get_yscale() == "log"
+
+
+def test_a_perceptrons_boundary_is_its_line():
+    gate = set_weights(Perceptron(2), [1, 2, -1.5])
+    assert boundary(plot_boundary(gate, XS, [0, 1, 0, 1], axes())) @ [1, 2] == pytest.approx(1.5)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "ys", "settings", "crossing"),
+    [
+        ([1, 0, 0], [0, 0, 1, 1], {}, 0.5),
+        ([2, 0, -1], [-1, -1, 1, 1], {}, 0.5),
+        ([4, 0, -2], [0, 0, 1, 1], {}, 0.5),  # logits
+        ([1, 0, 0], [0, 0, 1, 1], {"threshold": 0.8}, 0.8),
+    ],
+)
+def test_a_single_output_divides_where_the_class_changes(parameters, ys, settings, crossing):
+    model = set_weights(MLP(2, [1]), parameters)
+    assert boundary(plot_boundary(model, XS, ys, axes(), **settings))[:, 0] == pytest.approx(
+        crossing
+    )
+
+
+@pytest.mark.parametrize("ys", [[0, 1, 2], np.eye(3)])
+def test_several_classes_each_get_a_region_and_a_marker(ys):
+    model = set_weights(MLP(2, [3]), [-1, 0, 0, 0, 0, 1, 1, 0, 0])
+    ax = plot_boundary(model, [[-2, 0], [0, 1], [2, 0]], ys, axes())
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["0", "1", "2"]
+    assert abs(boundary(ax)[:, 0]) == pytest.approx(1)
+
+
+@pytest.mark.filterwarnings("ignore:Glyph", "ignore:Matplotlib currently does not support")
+@settings(max_examples=5)
+@given(st.text(min_size=1))
+@example("$\\frac{$")
+def test_column_names_stay_text(name):
+    ax = plot_boundary(MLP(2, [1], seed=0), pd.DataFrame(XS, columns=[name, 0]), YS, axes())
+    ax.figure.savefig(io.BytesIO(), format="svg")
+    assert ax.get_xlabel() == as_shown(name)
+
+
+@pytest.mark.parametrize(
+    ("model", "xs", "ys", "message"),
+    [
+        (MLP(3, [1]), [[1, 2, 3]], [1], "2 inputs, but xs has 3"),
+        (MLP(3, [1]), XS, YS, "expected 3 inputs"),
+        (MLP(2, [2]), XS, [0, 1, 2, 3], "classes"),
+        (MLP(2, [1]), XS * 10, range(40), "at most 20 classes"),
+    ],
+)
+def test_bad_data_is_explained(model, xs, ys, message):
+    with pytest.raises(ValueError, match=message):
+        plot_boundary(model, xs, ys, axes())
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
+    with pytest.raises(ImportError, match=r"tinygrad_xor\[draw\]"):
+        plot_boundary(MLP(2, [1]), XS, YS)

@@ -1,0 +1,9 @@
+"""Ways to see a graph, a network and a training run. Every number comes from the engine."""
+
+from .explanation import explain
+from .graph import draw_dot
+from .network import draw_network
+from .page import walkthrough
+from .plots import plot_boundary, plot_loss
+
+__all__ = ["draw_dot", "draw_network", "explain", "plot_boundary", "plot_loss", "walkthrough"]

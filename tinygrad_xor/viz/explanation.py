@@ -1,0 +1,149 @@
+"""`explain`: the chain rule written out, as the tutorials do it by hand."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import islice
+from math import prod
+from typing import TypeVar
+
+from ..engine import Step, Value, topological_order
+from ..nn.data import read_count
+from ..transforms import dependents
+from .text import Names, check_value, factor, number, recorded_sweep
+
+MAX_PATHS = 8
+MAX_FACTORS = 12  # of one path
+COUNTLESS = 10**30  # paths are counted no further
+
+T = TypeVar("T")
+
+
+class Explanation(str):
+    """Plain text, which a notebook or the prompt shows without quotes."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+def explain(value: Value, wrt: Value | None = None, *, max_lines: int = 40) -> Explanation:
+    """Write out the slope of `value` in `wrt`, path by path, or without `wrt` the whole sweep.
+
+    No `.grad` changes. A section longer than `max_lines` loses its middle.
+
+    >>> x = Value(3, label="x")
+    >>> explain(x * x.log(), x)
+    Forward pass:
+      x = 3
+      v1 = log(x) = 1.09861
+      v2 = x * v1 = 3.29584
+    <BLANKLINE>
+    Multiply the local slopes along each of the 2 paths from v2 back to x:
+      dv2/dx = 1.09861
+      dv2/dv1 * dv1/dx = 3 * 0.333333 = 1
+    <BLANKLINE>
+    Add up the paths:
+      dv2/dx = 1.09861 + 1 = 2.09861
+    """
+    check_value(value)
+    max_lines = read_count(max_lines, "max_lines")
+    nodes = topological_order(value)
+    names = Names(nodes)
+    if wrt is not None:
+        check_value(wrt, "wrt")
+        if wrt not in names:
+            raise ValueError(f"wrt is not in the graph: {value!r} was not computed from {wrt!r}")
+    steps, failure = recorded_sweep(value, nodes if wrt is None else dependents([wrt], value))
+
+    def section(title: str, lines: list[str]) -> str:
+        return "\n  ".join([title, *lines])
+
+    def cut(items: list[T]) -> list[T | None]:
+        return _without_middle(items, max_lines)
+
+    def gap(items: list[T]) -> str:
+        return f"... {len(items) - max_lines:,} more; raise max_lines to see them ..."
+
+    sections = [
+        section(
+            "Forward pass:", [gap(nodes) if n is None else names.forward(n) for n in cut(nodes)]
+        )
+    ]
+    if wrt is None or failure:
+        lines = [names.backward(step) if step else gap(steps) for step in cut(steps)]
+        seed = f"{names[value]}.grad = 1"
+        sections.append(section("Backward pass:", [seed, *lines, *[failure] * bool(failure)]))
+    elif wrt is value:
+        sections.append(f"d{names[value]}/d{names[wrt]} = 1")
+    else:
+        sections += [section(*part) for part in _by_paths(value, wrt, steps, names)]
+    return Explanation("\n\n".join(sections))
+
+
+def _by_paths(
+    value: Value, wrt: Value, steps: list[Step], names: Names
+) -> Iterator[tuple[str, list[str]]]:
+    """Yield the title and the lines of each section."""
+    below: dict[Value | float, list[Step]] = defaultdict(list)
+    paths_to: dict[Value | float, int] = defaultdict(int, {value: 1})
+    for step in steps:
+        below[step.node].append(step)
+        operand = step.node.inputs[step.position]
+        paths_to[operand] = min(paths_to[operand] + paths_to[step.node], COUNTLESS)
+    arrivals = [step for step in steps if step.node.inputs[step.position] is wrt]
+    count, total = paths_to[wrt], number(arrivals[-1].total)
+    top, bottom = names[value], names[wrt]
+
+    paths = list(islice(_paths(value, below), MAX_PATHS if count <= MAX_PATHS else 3))
+    products = [prod(step.slope for step in path) for path in paths]
+    lines = []
+    for path, product in zip(paths, products, strict=True):
+        short = _without_middle(path, MAX_FACTORS)
+        symbols = [
+            f"d{names[s.node]}/d{names.operand(s.node.inputs[s.position])}" if s else "..."
+            for s in short
+        ]
+        slopes = " * ".join(factor(s.slope) if s else "..." for s in short)
+        lines.append(
+            " = ".join([" * ".join(symbols), *[slopes] * (len(path) > 1), number(product)])
+        )
+    how_many = f"{count:,}" if count < COUNTLESS else "more than 10^30"
+    which = "the one path" if count == 1 else f"each of the {how_many} paths"
+    lines += ["... and so on"] * (count > len(paths))
+    yield f"Multiply the local slopes along {which} from {top} back to {bottom}:", lines
+
+    if count == 1:
+        yield "That is the whole derivative:", [f"d{top}/d{bottom} = {total}"]
+    elif count <= MAX_PATHS:
+        yield (
+            "Add up the paths:",
+            [f"d{top}/d{bottom} = {' + '.join(map(factor, products))} = {total}"],
+        )
+    else:
+        lines = [names.backward(s) if s else "..." for s in _without_middle(arrivals, MAX_PATHS)]
+        title = (
+            f"The sweep adds up the paths as they meet. It ends with the direct uses of {bottom}:"
+        )
+        yield title, [*lines, f"d{top}/d{bottom} = {total}"]
+
+
+def _paths(start: Value, below: dict[Value | float, list[Step]]) -> Iterator[list[Step]]:
+    """Yield each path down from `start`, lazily. All end at the one node with no step below it."""
+    path: list[Step] = []
+    choices = [iter(below[start])]
+    while choices:
+        del path[len(choices) - 1 :]
+        if (step := next(choices[-1], None)) is None:
+            choices.pop()
+            continue
+        path.append(step)
+        if further := below[step.node.inputs[step.position]]:
+            choices.append(iter(further))
+        else:
+            yield list(path)
+
+
+def _without_middle(items: list[T], most: int) -> list[T | None]:
+    """Keep `most` items, with None in the place of the others."""
+    if len(items) <= most:
+        return [*items]
+    return [*items[: most - most // 2], None, *items[len(items) - most // 2 :]]

@@ -1,0 +1,120 @@
+"""`draw_network`: neurons in columns, with each weight's sign and size on its edge.
+
+Every position is pinned, since Graphviz's own layout would reorder the neurons of a layer.
+"""
+
+from itertools import pairwise
+from typing import Any
+
+from ..compiler import to_floats
+from ..floats import describe, entries
+from ..nn.layers import MLP, Layer, Neuron
+from ..nn.module import Module
+from .picture import (
+    BLUE,
+    PALE_BLUE,
+    PALE_GREY,
+    PALE_ORANGE,
+    VERMILION,
+    Picture,
+    blank_picture,
+    lines,
+)
+from .text import number, visible
+
+MAX_PER_COLUMN = 10
+MAX_NUMBERED_EDGES = 15  # between two columns; more numbers would hide the edges
+RADIUS, ROW = 0.48, 1.2  # inches
+LEGEND = ("b: bias      blue edge: positive weight", "orange, dashed: negative      width: size")
+BARE = {
+    "shape": "box",
+    "penwidth": "0",
+    "fillcolor": "white",
+    "width": "0",
+    "height": "0",
+    "margin": "0.07,0.02",
+}
+
+
+def draw_network(model: Module, x: Any = None) -> Picture:
+    """Draw an `MLP`, `Layer`, `Neuron` or `Perceptron`, and with x each neuron's activation.
+
+    A wide layer shows its first and last neurons. In SVG, hover over an edge for its weight.
+
+    >>> "tanh" in draw_network(MLP(2, [2, 1]), [0, 1]).source
+    True
+    """
+    layers: list[Any] = model.layers if isinstance(model, MLP) else [model]
+    if not all(isinstance(layer, Layer | Neuron) for layer in layers):
+        raise TypeError(
+            f"draw_network takes an MLP, Layer, Neuron or Perceptron, got {describe(model)}: "
+            "for any other model, use draw_dot(model(x))"
+        )
+    columns: list[list[Neuron]] = [layer._units() for layer in layers]
+    sizes = [len(columns[0][0].w), *map(len, columns)]
+    heights = list(map(_heights, sizes))
+    signals = [] if x is None else [entries(x)]
+    for layer in layers if signals else ():
+        signals.append(entries(layer(signals[-1])))
+
+    picture = blank_picture(layout="neato", splines="line", outputorder="edgesfirst")
+    picture.attr(label=lines(" ", *LEGEND), fontsize="11")
+    picture.attr("node", shape="circle", style="filled", fontsize="11")
+    pitch = 3.2 if max(map(min, pairwise(sizes))) <= 2 else 4.6  # a denser web needs more room
+    top = max(column[0] for column in heights) + 0.75
+    for c, size in enumerate(sizes):
+        heading = visible(columns[c - 1][0].activation_name) if c else "input"
+        picture.node(f"c{c}", lines(heading), pos=_pin(c * pitch, top), fontsize="13", **BARE)
+        if hidden := size - len(heights[c]):
+            picture.node(
+                f"c{c}gap", lines("...", f"{hidden:,} more"), pos=_pin(c * pitch, 0), **BARE
+            )
+        letter, fill = (
+            ("y", PALE_ORANGE) if c == len(columns) else ("h", PALE_GREY) if c else ("x", PALE_BLUE)
+        )
+        for i, height in heights[c].items():
+            signal = f"= {number(to_floats(signals[c][i]), 4)}" if signals else ""
+            bias = f"b {number(to_floats(columns[c - 1][i].b), 4)}" if c else ""
+            label, pos = lines(f"{letter}{i + 1}", signal, bias), _pin(c * pitch, height)
+            picture.node(
+                f"c{c}n{i}", label, pos=pos, fillcolor=fill, width=str(2 * RADIUS), fixedsize="true"
+            )
+
+    weights = {
+        (c, i, j): to_floats(column[j].w[i])
+        for c, column in enumerate(columns)
+        for j in heights[c + 1]
+        for i in heights[c]
+    }
+    largest = max(map(abs, weights.values())) or 1.0
+    for (c, i, j), weight in weights.items():
+        colour, style = (VERMILION, "dashed") if weight < 0 else (BLUE, "solid")
+        look = {
+            "color": colour,
+            "style": style,
+            "penwidth": f"{0.4 + 3 * abs(weight) / largest:.2f}",
+        }
+        picture.edge(f"c{c}n{i}:e", f"c{c + 1}n{j}:w", dir="none", tooltip=number(weight), **look)
+        tails, heads = len(heights[c]), len(heights[c + 1])
+        if tails * heads <= MAX_NUMBERED_EDGES:
+            # This far along, the edges between the two columns are evenly spaced, and none cross.
+            along = tails / (tails + 1) if tails <= heads else 1 / (heads + 1)
+            across = c * pitch + RADIUS + along * (pitch - 2 * RADIUS)
+            pos = _pin(across, (1 - along) * heights[c][i] + along * heights[c + 1][j])
+            picture.node(f"c{c}w{j}_{i}", number(weight, 4), pos=pos, fontcolor=colour, **BARE)
+    return picture
+
+
+def _heights(size: int) -> dict[int, float]:
+    """Place the neurons to be drawn, by index. A wide layer leaves a gap in the middle."""
+    half = MAX_PER_COLUMN // 2 - 1
+    rows = (
+        [*range(size)]
+        if size <= MAX_PER_COLUMN
+        else [*range(half), None, *range(size - half, size)]
+    )
+    return {i: ROW * ((len(rows) - 1) / 2 - k) for k, i in enumerate(rows) if i is not None}
+
+
+def _pin(across: float, up: float) -> str:
+    return f"{across:.3f},{up:.3f}!"
