@@ -118,6 +118,8 @@ class Program:
         if op is MUL:
             if a.text == "1.0" or b.text == "1.0":
                 return b if a.text == "1.0" else a
+            if a.text == "0.0" or b.text == "0.0":  # the other factor is still computed and checked
+                return self._term(0.0)
             if a.text == "-1.0" or b.text == "-1.0":
                 return self._operation(NEG, b if a.text == "-1.0" else a)
         elif op is ADD:

@@ -91,14 +91,9 @@ class Value:
         """Return a new leaf with the same number: no gradient flows back through it."""
         return Value(self.data, label=self.label)
 
-    @staticmethod
-    def _record(op: Op, operands: tuple[Any, ...]) -> Value:
-        """Apply `op` to any mix of `Value`s and numbers."""
-        numbers = [x._data for x in operands if type(x) is Value]
-        if len(numbers) < len(operands):
-            operands = tuple([x if isinstance(x, Value) else op.constant(x) for x in operands])
-            numbers = [x._data if isinstance(x, Value) else x for x in operands]
-        return _node(op, operands, tuple(numbers))
+    def _record(self, op: Op, operands: tuple[Any, ...]) -> Value:
+        """Apply `op` to any mix of `Value`s and numbers. This is all that `ops` knows of us."""
+        return _unary(op, self) if len(operands) == 1 else apply(op, operands)
 
     # fmt: off
     def __add__(self, other: Value | float) -> Value: return _binary(ops.ADD, self, other)
@@ -181,6 +176,15 @@ def _binary(op: Op, a: Any, b: Any) -> Value:
     except (ValueError, OverflowError) as error:
         raise type(error)(f"{op}: {error}") from None
     return _node(op, (a, b), (x, y))
+
+
+def apply(op: Op, operands: tuple[Any, ...]) -> Value:
+    """Make a node from any number of operands, even if none is a `Value`."""
+    numbers = [x._data for x in operands if type(x) is Value]
+    if len(numbers) < len(operands):
+        operands = tuple([x if isinstance(x, Value) else op.constant(x) for x in operands])
+        numbers = [x if type(x) is float else x._data for x in operands]
+    return _node(op, operands, tuple(numbers))
 
 
 def _node(op: Op, inputs: tuple[Value | float, ...], numbers: tuple[float, ...]) -> Value:

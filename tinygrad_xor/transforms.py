@@ -18,7 +18,15 @@ from contextvars import ContextVar
 from typing import Any, Protocol, overload
 
 from . import ops
-from .engine import Value, add_product, args_as_values, slope_failure, sweep, topological_order
+from .engine import (
+    Value,
+    add_product,
+    apply,
+    args_as_values,
+    slope_failure,
+    sweep,
+    topological_order,
+)
 from .floats import as_list, finite
 from .tape import current_tape
 
@@ -208,4 +216,4 @@ class _Run:
 
 def fresh_copy(number: Value | float) -> Value:
     """Make a new node with the same number, through which gradients still flow."""
-    return Value._record(ops.IDENTITY, (number,))
+    return apply(ops.IDENTITY, (number,))

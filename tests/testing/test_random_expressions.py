@@ -94,8 +94,9 @@ def test_expressions_use_every_operation_and_share_parts():
     assert seen == set(OPERATIONS) and sum(shared) > len(shared) / 5
 
 
-def test_expressions_shrink_to_the_smallest_that_fails():
+@pytest.mark.parametrize("name", ["sin", "tanh", "gelu", "sqrt"])
+def test_expressions_shrink_to_the_smallest_that_fails(name):
     assert (
-        repr(find(expressions(1), lambda f: "tanh" in repr(f)))
-        == "def f(x):\n    return tanh(x[0])"
+        repr(find(expressions(1), lambda f: name in repr(f)))
+        == f"def f(x):\n    return {name}(x[0])"
     )

@@ -52,7 +52,7 @@ class Objective:
         return loss
 
     def eager(self, params: Sequence[Value], batch: Sequence[int]) -> list[float]:
-        """Return the summed loss of the rows in `batch`, and then its slope in each parameter."""
+        """Return the slope in each parameter of the rows' summed loss, and last that loss."""
         totals = [0.0] * (1 + len(params))
         for start in range(0, len(batch), ROWS_PER_GRAPH):
             rows = batch[start : start + ROWS_PER_GRAPH]
@@ -60,7 +60,7 @@ class Objective:
             total = ops.dot(losses, [1.0] * len(rows))
             value = total.data if isinstance(total, Value) else total
             slopes = gradient_of(total, params, on_values=False)
-            totals = list(map(ops.ADD, totals, [value, *slopes])) if start else [value, *slopes]
+            totals = list(map(ops.ADD, totals, [*slopes, value])) if start else [*slopes, value]
         return totals
 
     def compiled(self, params: Sequence[Value]) -> Callable[[Sequence[int]], list[float]]:
@@ -72,7 +72,7 @@ class Objective:
             x = row[:width] if isinstance(x0, list) else row[0]
             y = row[width:] if isinstance(y0, list) else row[width]
             loss = self.sample_loss(x, y)
-            return [loss, *gradient_of(loss, params, on_values=True)]
+            return [*gradient_of(loss, params, on_values=True), loss]
 
         pairs = zip(self.inputs, self.targets, strict=True)
         rows = [(*entries(x), *map(float, entries(y))) for x, y in pairs]

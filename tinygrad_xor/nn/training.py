@@ -70,6 +70,7 @@ def fit(
         recorded = list(model.named_parameters().values())
         predict = predictor(model, objective.inputs, epochs * size)
     params, order, bar = optimizer.params, list(range(size)), _Progress(progress, epochs)
+    batches = [order]
     try:
         measure = objective.compiled(params) if jit else partial(objective.eager, params)
         for _ in range(epochs):
@@ -77,10 +78,11 @@ def fit(
                 history._outputs.append(predict())
             if batch_size < size:
                 rng.shuffle(order)
+                batches = [order[i : i + batch_size] for i in range(0, size, batch_size)]
             epoch_loss = 0.0
-            for start in range(0, size, batch_size):
-                batch = order[start : start + batch_size]
-                batch_loss, *grads = measure(batch)
+            for batch in batches:
+                grads = measure(batch)
+                batch_loss = grads.pop()
                 count = float(len(batch)) if is_mean else 1.0
                 for parameter, gradient in zip(params, grads):
                     parameter._grad = gradient / count

@@ -195,17 +195,17 @@ def _check_in_pairs(engine: Engine, sound: dict[str, str], report: EngineReport)
     joiner = next((form for form in sound if "b" in _leaves(form)), None)
     passed = []
     for form, method in sound.items():
-        probes = [("chain", _fill(outer, a=f"({form})", b="c")) for outer in scalers[:1]]
-        if joiner:
-            probes.append(("overwritten", _fill(joiner, a=f"({form})", b=f"({form})")))
-        if "b" in _leaves(form):
-            probes.append(("once", _fill(form, b="a")))
-        for cause, expression in probes:
-            if mismatch := _first_mismatch(engine, f"y = {expression}"):
-                if cause == "chain" and mismatch.found == 0:
-                    cause, method = "reach", "backward()"
-                report._add(cause, method, mismatch)
-                break
+        inner = form if form.endswith(")") else f"({form})"
+        probes = [("chain", _fill(outer, a=inner, b="c")) for outer in scalers[:1]]
+        probes += [("overwritten", _fill(joiner, a=inner, b=inner))] if joiner else []
+        probes += [("once", _fill(form, b="a"))] if "b" in _leaves(form) else []
+        found = {cause: _first_mismatch(engine, f"y = {code}") for cause, code in probes}
+        if mismatch := found.get("chain"):
+            report._add(
+                *(("chain", method) if mismatch.found else ("reach", "backward()")), mismatch
+            )
+        elif mismatch := found.get("once") or found.get("overwritten"):  # the smaller shows it best
+            report._add("overwritten" if found.get("overwritten") else "once", method, mismatch)
         else:
             passed.append(form)
     return passed

@@ -75,8 +75,8 @@ def expressions(variables: int = 2, max_operations: int = 8) -> SearchStrategy[E
     st = require("hypothesis.strategies", "testing")
     variables = read_count(variables, "variables")
     # An operand is "so many nodes back", so that a step still makes sense when others are deleted.
-    back = st.integers(0, 4)
-    operand = st.one_of(back, back.map(lambda n: n + 1), st.sampled_from(CONSTANTS))
+    # It is a single draw, since Hypothesis deletes only a few draws at a time when it shrinks.
+    operand = st.sampled_from([*range(5)] * 3 + [*CONSTANTS])
 
     def with_operands(op: Op) -> Any:
         count = _WIDE[op][0] if op in _WIDE else len(op.partials)

@@ -84,7 +84,7 @@ class View:
         picture = blank_picture(nodesep="0.3", ranksep="0.25")
         picture.attr("node", shape="box", margin="0.14,0.07")
         if self._detours() > MAX_CURVED_DETOURS:
-            picture.attr(splines="line", nslimit="1", size="100,100", outputorder="edgesfirst")
+            picture.attr(splines="line", nslimit="0.1", size="100,100", outputorder="edgesfirst")
         if self.left_out:
             picture.attr(label=self.left_out, labelloc="t", labeljust="r")
         for node, name in self.node_ids.items():
