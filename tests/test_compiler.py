@@ -120,6 +120,7 @@ outside = Value(1)
         lambda x: max(x, 0),
         lambda x: x and 1,
         lambda x: 1 if x == 1 else x,
+        lambda x: 1 if x == x * 1 else x,
         lambda x: x * x.data,
         lambda x: x * x.detach(),
         lambda x: x * outside.data,

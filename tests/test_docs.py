@@ -40,6 +40,8 @@ def test_the_examples_of_a_page(page):
     for language, code in blocks(page.read_text()):
         if language == "python":
             exec(code, scope)
+            for name in re.findall(r"^def (test_\w+)", code, re.MULTILINE):
+                scope[name]()
             continue
         code = re.sub(r"\n\n(?!>>>)", "\n<BLANKLINE>\n", code)
         test = doctest.DocTestParser().get_doctest(code, scope, page.name, str(page), 0)

@@ -270,10 +270,11 @@ def test_a_primitive_works_like_a_built_in_operation():
 
 @pytest.mark.parametrize("result", [math.nan, math.inf, 1j])
 def test_a_primitive_cannot_leak_a_bad_number(result):
-    with pytest.raises(ValueError, match=r"bad\(2.0\)"):
+    error = OverflowError if result == math.inf else ValueError
+    with pytest.raises(error, match=r"bad\(2.0\)"):
         primitive("bad", lambda x: result, lambda x, out: 1)(Value(2))
     x = Value(2)
-    with pytest.raises(ValueError, match=r"bad\(2.0\)"):
+    with pytest.raises(error, match=r"bad\(2.0\)"):
         primitive("bad", lambda x: x, lambda x, out: result)(x).backward()
     assert x.grad == 0
 

@@ -10,6 +10,7 @@ from tinygrad_xor import (
     grad,
     hessian,
     jacobian,
+    jit,
     jvp,
     primitive,
     sin,
@@ -131,3 +132,18 @@ def test_bad_calls_say_what_is_wrong_and_leave_no_trace(call, error, message):
     with pytest.raises(error, match=message):
         call()
     assert type(grad(sin)(0)) is float
+
+
+@pytest.mark.parametrize("transform", [grad, hessian, jit, lambda f: jit(grad(f))])
+@pytest.mark.parametrize(
+    "f", [lambda v: sum(2 * v), lambda v: sum(v + v), lambda v: sum(v[1:] * 2)]
+)
+def test_array_arithmetic_on_the_list_is_refused_and_not_taken_for_repeating_it(transform, f):
+    with pytest.raises(TypeError, match=r"np\.array\(x\)"):
+        transform(f)(np.array([1.0, 2.0]))
+
+
+def test_array_arithmetic_works_on_an_array_made_from_the_list():
+    x = np.array([1.0, 2.0])
+    assert value_and_grad(lambda v: np.sum((2 * np.array(v)) ** 2))(x) == (20, [8, 16])
+    assert grad(lambda v: sum(v + x) + sum(v * x) + sum(v + [1]))(x) == [3, 4]

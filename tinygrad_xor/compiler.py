@@ -18,7 +18,7 @@ from .engine import Value
 from .floats import as_list
 from .ops import Op
 from .tape import Tape, active_tape
-from .transforms import Function, call_inside, fresh_copy, inside_transform, read_point
+from .transforms import Function, call_inside, fresh_copy, inside_transform, read_point, shaped
 
 MAX_TRACES = 64  # kept per function, so that ever-changing arguments cannot fill the memory
 
@@ -55,35 +55,43 @@ def jit(f: Function) -> Compiled:
     is_inside = inside_transform.get
 
     def call(x: Any, /, *args: Any, **kwargs: Any) -> Any:
+        given = x
         if type(x) is not list and type(x) is not float:
             x = x if (listed := as_list(x)) is None else listed
         size = len(x) if type(x) is list else None
         if is_inside():
-            return call_with_conversion(x, args, kwargs)
+            return call_on_values(given, x, args, kwargs)
         for number in (x,) if size is None else x:
             if type(number) is not float:
-                return call_with_conversion(x, args, kwargs)
+                point = read_point(x)[0]
+                if any(isinstance(number, Value) for number in point):
+                    return call_on_values(given, x, args, kwargs)
+                x = point[0] if size is None else point
+                break
 
         key = (size, _Snapshot(args, kwargs)) if args or kwargs else size
         if (found := traces.get(key)) is None:
-            program = trace(_bind(f, size is not None, args, kwargs), read_point(x)[0])
             if len(traces) >= MAX_TRACES:
                 traces.clear()
-            found = traces[key] = program.once(size is not None), program.source
+            found = traces[key] = compile_for(given, x, args, kwargs)
         compiled, jitted.source = found
         try:
             return compiled(x)
         except (ArithmeticError, ValueError):
             pass
-        leaves = [Value(number) for number in read_point(x)[0]]
-        return to_floats(call_inside(_bind(f, size is not None, args, kwargs), leaves))
+        return to_floats(call_on_values(given, x, args, kwargs))
 
-    def call_with_conversion(x: Any, args: Any, kwargs: Any) -> Any:
+    def compile_for(given: Any, x: Any, args: Any, kwargs: Any) -> tuple[Function, str]:
         point, is_list = read_point(x)
-        if is_inside() or any(isinstance(number, Value) for number in point):
-            # Someone may differentiate the result, so it has to be a graph.
-            return call_inside(_bind(f, is_list, args, kwargs), [fresh_copy(v) for v in point])
-        return call(point if is_list else point[0], *args, **kwargs)
+        program = trace(lambda inputs: f(shaped(inputs, given, is_list), *args, **kwargs), point)
+        return program.once(is_list), program.source
+
+    def call_on_values(given: Any, x: Any, args: Any, kwargs: Any) -> Any:
+        """Run f eagerly: to raise the engine's error, or for a graph that can be differentiated."""
+        point, is_list = read_point(x)
+        return call_inside(
+            f, shaped([fresh_copy(v) for v in point], given, is_list), *args, **kwargs
+        )
 
     jitted = cast(Compiled, functools.update_wrapper(call, f, updated=()))
     jitted.source = "# Nothing is traced yet: call the function first.\n"
@@ -92,8 +100,8 @@ def jit(f: Function) -> Compiled:
 
 def trace(f: Callable[[list[Value]], Any], point: Sequence[float]) -> Program:
     """Run f on `Value`s that hold `point`, and note every operation."""
+    tape = Tape(since=Value(0)._born)
     inputs = [Value(number) for number in point]
-    tape = Tape()
     token = active_tape.set(tape)
     try:
         result = call_inside(f, list(inputs))
@@ -107,10 +115,6 @@ def trace(f: Callable[[list[Value]], Any], point: Sequence[float]) -> Program:
 def to_floats(result: Any) -> Any:
     """Replace each `Value` in a result by its number."""
     return map_numbers(lambda x: x.data if isinstance(x, Value) else x, result)
-
-
-def _bind(f: Function, takes_list: bool, args: Any, kwargs: Any) -> Callable[[list[Value]], Any]:
-    return lambda point: f(point if takes_list else point[0], *args, **kwargs)
 
 
 class _Snapshot(pickle.Pickler):
@@ -138,6 +142,7 @@ class _Snapshot(pickle.Pickler):
         is_opaque = isinstance(thing, Value | Op | type | FunctionType | ModuleType)
         if is_opaque or type(thing).__eq__ is object.__eq__:
             self.objects.append(thing)
+        # An opaque thing counts by its identity alone, so any placeholder will do in the bytes.
         return (int, ()) if is_opaque else NotImplemented
 
     def __hash__(self) -> int:

@@ -135,8 +135,13 @@ class Value:
     # fmt: on
 
     def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Value):
+            return self.data == other
+        tape = current_tape()
+        if tape and self is not other and max(self._born, other._born) >= tape.since:
+            tape.refuse("== between two Values")
         # Two weights that happen to be equal are still two weights: `p in params` needs that.
-        return self is other if isinstance(other, Value) else self.data == other
+        return self is other
 
     __hash__ = object.__hash__
 

@@ -114,6 +114,8 @@ def primitive(name: str, forward: Callable[..., float], *partials: Rule) -> Op:
             result = rule(*[x if hasattr(x, "_record") else finite(x) for x in args])
             if isinstance(result, complex):
                 raise ValueError(f"the result is the complex number {result}")
+            if isinstance(result, float) and math.isinf(result):
+                raise OverflowError
             on_values = hasattr(result, "_record") and hasattr(args[-1], "_record")
             return result if on_values else finite(result)
 

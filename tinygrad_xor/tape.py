@@ -12,7 +12,8 @@ if TYPE_CHECKING:
 class Tape:
     """Every operation of one run, used or not: an unused one can still raise."""
 
-    def __init__(self) -> None:
+    def __init__(self, since: int) -> None:
+        self.since = since  # the birth of the first traced Value
         self.nodes: list[Value] = []
         # Where in `nodes` each backward sweep began, and its gradients: for naming variables.
         self.sweeps: list[tuple[int, dict[Value, Any]]] = []

@@ -151,6 +151,32 @@ def read_point(x: Any, name: str = "x") -> tuple[list[Any], bool]:
     return point, listed is not None
 
 
+class _NotAnArray(list[Any]):
+    """The list that f gets for an array. `2 * x` would repeat it, and be silently wrong."""
+
+    def _refuse(self, other: Any) -> Any:
+        if isinstance(other, int | _NotAnArray):
+            raise TypeError("f gets a list, not an array: begin it with x = np.array(x)")
+        return NotImplemented
+
+    __mul__ = __rmul__ = __imul__ = _refuse
+
+    def __add__(self, other: Any) -> Any:
+        return [*self, *other] if type(other) is list else self._refuse(other)
+
+    def __getitem__(self, index: Any) -> Any:
+        found = super().__getitem__(index)
+        return _NotAnArray(found) if isinstance(index, slice) else found
+
+
+def shaped(variables: list[Value], x: Any, is_list: bool) -> Any:
+    """Return what f gets in the place of x."""
+    if not is_list:
+        return variables[0]
+    is_array = hasattr(x, "dtype") or isinstance(x, _NotAnArray)
+    return _NotAnArray(variables) if is_array else list(variables)
+
+
 def call_inside(f: Function, /, *args: Any, **kwargs: Any) -> Any:
     """Call f so that any transform within it returns `Value`s."""
     token = inside_transform.set(True)
@@ -195,8 +221,7 @@ class _Run:
             on_values or inside_transform.get() or any(isinstance(v, Value) for v in point)
         )
         self.variables = [fresh_copy(v) if self.on_values else Value(v) for v in point]
-        argument = list(self.variables) if self.takes_list else self.variables[0]
-        returned = call_inside(f, argument, *args, **kwargs)
+        returned = call_inside(f, shaped(self.variables, x, self.takes_list), *args, **kwargs)
         self.outputs, self.is_list = read_point(returned, "the result of f")
 
     def result(self, number: Value | float) -> Value | float:

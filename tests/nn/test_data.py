@@ -49,10 +49,10 @@ def test_one_input_may_be_flat_or_a_column():
 @pytest.mark.parametrize(
     ("xs", "row"),
     [
-        (pd.DataFrame([[0, 0], [1, None]], ["ann", "bo"]), r"row 1 \(index bo\)"),
-        (pd.DataFrame([[0, 0], [1, None]], dtype="Int64"), "row 1:"),
+        (pd.DataFrame([[0, 0], [1, None]], ["ann", "bo"]), r"row 1 \(index bo\), column 1"),
+        (pd.DataFrame([[0, 0], [1, None]], dtype="Int64"), "row 1, column 1"),
         (np.ma.masked_equal([[0, 0], [1, -9]], -9), "row 1:"),
-        (pd.DataFrame({"a": [0, 1], "b": ["no", "yes"]}), "row 0:.*'no'"),
+        (pd.DataFrame({"a": [0, 1], "b": ["no", "yes"]}), "row 0, column b.*'no'"),
     ],
 )
 def test_a_missing_or_wrong_value_names_its_row(xs, row):

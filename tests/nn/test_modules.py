@@ -1,6 +1,9 @@
 import copy
 import pickle
 import random
+from collections import deque
+from dataclasses import dataclass
+from types import SimpleNamespace
 
 import micrograd.nn
 import numpy as np
@@ -60,7 +63,8 @@ def test_the_spread_of_the_first_weights(settings, variance):
     ("build", "message"),
     [
         (lambda: MLP(2, [1], activation="rleu"), "activation 'rleu'.*relu"),
-        (lambda: MLP(2, [3, 1], output="softmax"), "'softmax'.*sigmoid"),
+        (lambda: MLP(2, [3, 1], output="softmax"), "'softmax'.*cross_entropy"),
+        (lambda: MLP(2, [1], seed=1.5), "seed"),
         (lambda: MLP(2, [3, 1], init="he"), "init 'he'.*auto"),
         (lambda: MLP(2, []), "sizes"),
         (lambda: MLP(2, 3), "sizes"),
@@ -190,3 +194,31 @@ def test_a_perceptron_refuses_what_it_cannot_learn_from():
     with pytest.raises(ValueError, match=r"model\.fit"):
         fit(gate, XS, YS)
     assert weights(gate) == [0, 0, 0]
+
+
+def test_parameters_are_found_in_slots_dataclasses_and_other_holders():
+    @dataclass(slots=True)
+    class Held(Module):
+        w: Value
+        rest: object
+
+    model = Held(Value(1), SimpleNamespace(queue=deque([Held(Value(2), None)])))
+    assert model.state_dict() == {"w": 1, "rest.queue.0.w": 2}
+
+
+def test_a_state_dict_never_loses_a_number():
+    model = Module()
+    model.parts = {1: Value(1), "1": Value(2)}
+    with pytest.raises(ValueError, match=r"parts\.1"):
+        model.state_dict()
+    tied = Layer(1, 2)
+    tied.neurons[1].b = tied.neurons[0].b
+    with pytest.raises(ValueError, match="shared weight"):
+        tied.load_state_dict({"weight": [[1], [2]], "bias": [3, 4]})
+
+
+def test_one_row_and_several_are_told_apart_in_the_message():
+    with pytest.raises(ValueError, match=r"pass \[row\]"):
+        MLP(2, [1]).predict([0, 1])
+    with pytest.raises(ValueError, match="use predict"):
+        MLP(2, [1])(XS)

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import make_moons
-from support import XS, YS, relatively, weights, within
+from support import XS, YS, grads, relatively, weights, within
 
-from tinygrad_xor import MLP, SGD, Module, Neuron, Value, fit, mse
+from tinygrad_xor import MLP, SGD, Module, Neuron, Value, fit, grad, mse
 from tinygrad_xor.nn import objective, training
 
 
@@ -174,14 +174,9 @@ def test_bad_input_is_named_before_any_weight_moves(change, message):
 
 def test_a_run_that_diverges_says_when_and_keeps_the_last_finite_weights():
     def run(epochs, jit):
-        fit(
-            model := network(),
-            XS,
-            YS,
-            optimizer=SGD(model.parameters(), 1e3),
-            epochs=epochs,
-            jit=jit,
-        )
+        model = network()
+        with pytest.raises(OverflowError, match="the loss grew"):
+            fit(model, XS, YS, optimizer=SGD(model.parameters(), 1e3), epochs=epochs, jit=jit)
         return model
 
     messages = set()
@@ -262,3 +257,44 @@ def test_weights_whose_names_clash_each_get_a_column():
 
     [row] = fit(Line(), [1], [3], epochs=1, record=True)
     assert row == {"epoch": 1, "output": 3, "error": 0, "model.error": 2, "model.epoch": 1}
+
+
+class WithItsSlope(MLP):
+    def __call__(self, x):
+        return super().__call__(x) + grad(super().__call__)(x)[0]
+
+
+class ChangesItsRow(MLP):
+    def __call__(self, x):
+        x[0] /= 2
+        return super().__call__(x)
+
+
+@pytest.mark.parametrize("kind", [WithItsSlope, ChangesItsRow])
+def test_an_unusual_model_trains_alike_eagerly_and_compiled(kind):
+    runs = [fit(kind(2, [3, 1], seed=0), XS, YS, epochs=5, jit=jit).loss for jit in (False, True)]
+    assert runs[0] == relatively(runs[1], 1e-9)
+
+
+def test_a_weight_that_was_computed_is_refused_and_not_silently_frozen():
+    model = Neuron(2)
+    model.w[1] = Value(1) * 0.1
+    with pytest.raises(ValueError, match=r"w\[1\] was computed"):
+        fit(model, XS, YS)
+
+
+def test_fit_leaves_no_gradient_for_the_next_backward_to_add_to():
+    fit(model := network(), XS, YS, epochs=2)
+    assert not any(grads(model))
+
+
+def test_a_run_that_ends_just_short_of_overflow_raises_too():
+    model = network()
+    with pytest.raises(OverflowError, match=r"epoch 10.*learning rate"):
+        fit(model, XS, YS, optimizer=SGD(model.parameters(), 100), epochs=10)
+
+
+def test_the_learning_rate_is_not_blamed_before_any_step():
+    with pytest.raises(ValueError, match="bce_with_logits") as caught:
+        fit(network(), [[9, 9], [-9, -9]], [0, 1], loss="bce")
+    assert "learning rate" not in str(caught.value)

@@ -100,9 +100,24 @@ def test_the_wrong_rule_is_named_deep_in_an_expression():
 
 def test_a_cut_graph_and_a_kink_that_cancels_are_explained():
     assert "detach" in str(check_gradient(lambda x: x * x.detach(), 3))
-    assert "relu(0.0) is at a kink" in str(
-        check_gradient(lambda x: x.relu() - (-x).relu(), 0.0)
-    ).replace("-0", "0")
+    result = check_gradient(lambda x: x.relu() + tx.log1p(tx.exp(-abs(x))), 0)
+    assert result.verdict == "kink" and "(0.0) is at a kink" in str(result)
+
+
+def test_a_partial_that_raises_where_there_is_a_slope_fails():
+    square = primitive("square", lambda x: x * x, lambda x, out: 2 * tx.sqrt(x) ** 2)
+    assert "the rule of square is wrong" in str(check_gradient(square, -1))
+    root = primitive("root", math.sqrt, lambda x, out: 0.5 / out)
+    assert check_gradient(lambda x: root(x**4), 0).verdict == "kink"
+
+
+def test_a_function_that_takes_a_gradient_itself_passes():
+    assert check_gradient(lambda x: x * tx.grad(lambda y: x * y * y)(1.0), 3)
+
+
+def test_a_loss_of_the_wrong_kind_is_an_error_and_no_verdict():
+    with pytest.raises(ValueError, match="single Value"):
+        check_model(MLP(2, [1]), XS, YS, loss=lambda p, y: [p])
 
 
 TABLE = [op for module in (ops, losses) for op in vars(module).values() if isinstance(op, ops.Op)]
@@ -212,3 +227,15 @@ def test_ctrl_c_during_a_check_leaves_the_weights_as_found():
     with pytest.raises(KeyboardInterrupt):
         check_model(model, XS, YS, loss)
     assert weights(model) == before
+
+
+def test_noise_that_looks_flat_at_first_is_inconclusive():
+    def f(x):
+        return math.sqrt(x + 1) - math.sqrt(x)
+
+    x = 8556561673.131259
+    assert check_gradient(f, x, lambda x: -0.25 * x**-1.5).verdict in ("pass", "inconclusive")
+
+
+def test_a_ripple_that_only_autodiff_can_see_is_no_false_alarm():
+    assert check_gradient(lambda x: x + x.sin(), 1e20).verdict == "inconclusive"

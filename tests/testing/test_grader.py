@@ -47,6 +47,12 @@ def learner(fault=None):
         def pass_on(self):
             for operand, slope in self.edges:
                 upstream = 1 if fault == f"no chain in {self.name}" else self.grad
+                upstream = (
+                    max(upstream, 0) if fault == f"{self.name} clips the gradient" else upstream
+                )
+                upstream = 0 if fault == f"{self.name} never runs" else upstream
+                if fault == f"{self.name} resets when off" and not slope:
+                    operand.grad = 0
                 before = 0 if fault in ("=", f"= in {self.name}") else operand.grad
                 operand.grad = before + slope * upstream
 
@@ -55,6 +61,9 @@ def learner(fault=None):
                 self.grad = 1.0
             for node in order(self):
                 node.pass_on()
+
+    if fault == "equal by data":
+        Scalar.__eq__ = lambda self, other: self.data == other.data
 
     def lift(x):
         return x if isinstance(x, Scalar) else Scalar(x)
@@ -65,7 +74,7 @@ def learner(fault=None):
         def visit(node):
             if node not in before or fault == "no visited set":
                 before.append(node)
-                for operand, _ in node.edges:
+                for operand, _ in () if fault == f"{node.name} forgets its child" else node.edges:
                     visit(operand)
                 after.append(node)
 
@@ -79,7 +88,7 @@ def learner(fault=None):
 @pytest.mark.parametrize(
     ("fault", "cause", "shown"),
     [
-        ("sub's sign", "rule", "y = a - b; y.backward()\n  b.grad should be -1, but is 1"),
+        ("sub's sign", "rule", "y = a - b; y.backward()\n    b.grad should be -1, but is 1"),
         ("tanh's slope", "rule", "y = a.tanh()"),
         ("relu's left side", "rule", "a = Value(-1.3); y = a.relu()"),
         ("tanh's value", "forward", "y.data should be 0.964"),
@@ -95,13 +104,29 @@ def learner(fault=None):
         ("no visited set", "twice", "h = a * b; y = h + h"),
         ("preorder", "order", "h = a * b"),
         ("not reversed", "reach", "but is 0"),
+        ("relu forgets its child", "child", "Fault in relu"),
+        ("mul forgets its child", "child", "Fault in __mul__"),
+        ("relu clips the gradient", "chain", "c = Value(-0.6); y = a.relu() * c"),
+        ("relu resets when off", "overwritten", "y = a.relu() + a"),
+        ("tanh never runs", "silent", "Fault in tanh"),
+        ("equal by data", "equal", "Fault in backward()"),
     ],
 )
 def test_each_planted_fault_is_shown_with_its_cause_and_no_other(fault, cause, shown):
     report = check_engine(learner(fault))
     assert not report and not report.ok
-    assert list(report.faults) == [cause], report
+    assert {fault.cause for fault in report.faults} == {cause}, report
     assert shown in str(report) and CAUSES[cause] in str(report)
+
+
+def test_a_fault_is_listed_before_those_of_operations_built_on_it():
+    class Slipped(learner("no chain in mul")):
+        def __truediv__(self, other):
+            return self * 0.5 + self
+
+    report = check_engine(Slipped)
+    assert [fault.method for fault in report.faults] == ["__mul__", "__truediv__"]
+    assert "mend that first" in str(report)
 
 
 def test_a_right_engine_is_ok_and_what_it_lacks_is_listed():

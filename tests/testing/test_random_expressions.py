@@ -67,8 +67,7 @@ def test_finite_differences_confirm_first_and_second_derivatives():
         for function in f, lambda x: grad(f)(x)[0]:
             result = check_gradient(function, x)
             verdicts[result.verdict] += 1
-            # Where kinks cancel, as in maximum(x, x), a convention need not give the true slope.
-            assert result.verdict != "fail" or "at a kink" in str(result), result
+            assert result.verdict != "fail", result
 
     check()
     assert verdicts["pass"] > verdicts.total() / 2

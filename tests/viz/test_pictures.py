@@ -164,3 +164,12 @@ def test_a_perceptron_and_a_wide_network_are_drawn():
     assert {"threshold", "= 1"} <= set(texts(draw_network(Perceptron(2), [0, 0])))
     shown = texts(draw_network(MLP(100, [200, 1])))
     assert {"92 more", "192 more", "h200"} <= set(shown) and len(shown) < 60
+
+
+def test_activations_that_are_not_the_models_own_are_refused():
+    class Squashed(MLP):
+        def __call__(self, x):
+            return super().__call__(x).sigmoid()
+
+    with pytest.raises(ValueError, match="draw_dot"):
+        draw_network(Squashed(2, [1], seed=0), [1, 1])

@@ -26,6 +26,7 @@ def test_the_loss_curve_has_a_point_for_each_epoch():
     assert plot_loss(history, ax) is ax
     assert ax.lines[0].get_xydata().tolist() == [[i + 1, x] for i, x in enumerate(history.loss)]
     assert ax.get_yscale() == "log"
+    assert plot_loss([3, 2], axes()).lines[0].get_xydata().tolist() == [[1, 3], [2, 2]]
 
 
 def test_a_perceptrons_boundary_is_its_line():

@@ -25,10 +25,12 @@ def read_rows(data: Any, name: str, keep_ints: bool = False) -> list[Row]:
     rows: list[Row] = []
     for position, row in enumerate(listed):
         cells = as_list(row)
+        numbers: list[float] = []
         try:
-            rows.append(read(row) if cells is None else [read(cell) for cell in cells])
+            numbers.extend(map(read, [row] if cells is None else cells))
         except (TypeError, ValueError, OverflowError) as error:
-            raise ValueError(f"{_name_row(data, name, position)}: {error}") from None
+            raise ValueError(f"{name} {_place(data, position, len(numbers))}: {error}") from None
+        rows.append(numbers[0] if cells is None else numbers)
         if cells == [] or _shape(rows[-1]) != _shape(rows[0]):
             expected = f"row 0 is {_shape(rows[0])}" if position else "a row needs a number"
             raise ValueError(f"{name} row {position} is {_shape(rows[-1])}, but {expected}")
@@ -49,6 +51,11 @@ def read_samples(xs: Any, ys: Any) -> tuple[list[Row], list[Row]]:
     return inputs, targets
 
 
+def fresh(row: Row) -> Row:
+    """Copy a row for the user's code, which may change it."""
+    return list(row) if isinstance(row, list) else row
+
+
 def _finite_or_int(number: Any) -> float:
     """Check a target. A class index stays an int, so that a user's loss can index with it."""
     checked = finite(number)
@@ -59,9 +66,11 @@ def _shape(row: Row) -> str:
     return f"a list of {len(row)}" if isinstance(row, list) else "a single number"
 
 
-def _name_row(data: Any, name: str, position: int) -> str:
-    label = data.index[position] if hasattr(data, "iloc") else position
-    return f"{name} row {position}" + ("" if str(label) == str(position) else f" (index {label})")
+def _place(data: Any, row: int, column: int) -> str:
+    """Name a cell by its position, and in a pandas table by its own labels too."""
+    label = data.index[row] if hasattr(data, "iloc") else row
+    place = f"row {row}" if str(label) == str(row) else f"row {row} (index {label})"
+    return f"{place}, column {data.columns[column]}" if hasattr(data, "columns") else place
 
 
 def read_count(count: Any, name: str) -> int:
@@ -94,4 +103,8 @@ def read_seed(seed: Any) -> Any:
     """Return a source of random numbers: for None, the global one that `random.seed` sets."""
     if seed is None or seed is random:
         return random
-    return seed if isinstance(seed, random.Random) else random.Random(operator.index(seed))
+    if isinstance(seed, random.Random):
+        return seed
+    if not hasattr(seed, "__index__"):
+        raise ValueError(f"seed must be a whole number or None, got {describe(seed)}")
+    return random.Random(operator.index(seed))

@@ -5,16 +5,21 @@ from typing import Any
 
 from .. import ops
 from ..compiler import trace
-from ..engine import Value
+from ..engine import Value, topological_order
 from ..floats import describe, entries
-from ..transforms import gradient_of
-from .data import Row, read_choice, read_samples
+from ..transforms import call_inside, gradient_of
+from .data import Row, fresh, read_choice, read_samples
 from .losses import LOSSES
+from .members import spell, walk
 from .module import Module, is_stock
 
 LossFunction = Callable[[Any, Any], Any]
 
 ROWS_PER_GRAPH = 32  # eager graphs stay small however large the batch is
+
+
+class NotALossError(ValueError):
+    """The loss is of the wrong kind, wherever it is evaluated."""
 
 
 class Objective:
@@ -28,6 +33,7 @@ class Objective:
         self.inputs, self.targets = read_samples(xs, ys)
         self.is_stock = is_stock(model) and self.loss in LOSSES.values()
 
+        self._check_parameters()
         [output] = Module.predict(model, self.inputs[:1])
         if self.loss in LOSSES.values():  # a user's loss may count its calls, so it is not tried
             neutral = [0.5] * len(entries(output))  # a prediction that every loss accepts
@@ -41,13 +47,31 @@ class Objective:
                         reason = str(error).split(" is undefined: ")[-1]
                         raise ValueError(f"ys row {position} is {target}: {reason}") from None
 
+    def _check_parameters(self) -> None:
+        """Refuse a model that would silently not learn."""
+        computed = {
+            v: path for path, v in walk(self.model, Module) if isinstance(v, Value) and v.op
+        }
+        if computed:  # harmless if it is only a result that the model keeps
+            outputs = entries(self.model(fresh(self.inputs[0])))
+            for node in topological_order(*[v for v in outputs if isinstance(v, Value)]):
+                if node in computed:
+                    raise ValueError(
+                        f"the model's {spell(computed[node])} was computed (by {node.op}), so it "
+                        "cannot be trained: write Value(0.1 * number), not 0.1 * Value(number)"
+                    )
+        if not list(self.model.parameters()):
+            raise ValueError("the model has no parameters: keep its Values in its attributes")
+
     def sample_loss(self, x: Row, y: Row) -> Any:
         """Return the loss of one sample."""
-        loss = self.loss(self.model(x), y)
+        # As inside a transform: a model that calls grad gets a Value, which keeps its gradient.
+        loss = call_inside(lambda: self.loss(self.model(fresh(x)), fresh(y)))
         if not (isinstance(loss, Value) or (isinstance(loss, float | int) and loss == 0)):
             # A plain 0, as max(0, ...) gives, has no slope. Any other number has lost its slope.
-            raise ValueError(
-                f"the loss must return a single Value, made without .data; got {describe(loss)}"
+            raise NotALossError(
+                "the loss must be a single Value, which neither the model nor the loss makes "
+                f"through .data; got {describe(loss)}"
             )
         return loss
 

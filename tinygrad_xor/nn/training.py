@@ -16,7 +16,9 @@ from .optimizers import Adam, Optimizer
 from .perceptron import Perceptron
 
 DEFAULT_LR = 0.05
+DIVERGED = 1e12  # times the first loss: no run ends there by design
 SECONDS_BEFORE_BAR = 2.0
+HINT = "If it diverged, lower the learning rate (lr) or scale the data down."
 
 
 def fit(
@@ -70,7 +72,7 @@ def fit(
         recorded = list(model.named_parameters().values())
         predict = predictor(model, objective.inputs, epochs * size)
     params, order, bar = optimizer.params, list(range(size)), _Progress(progress, epochs)
-    batches = [order]
+    batches, has_stepped = [order], False
     try:
         measure = objective.compiled(params) if jit else partial(objective.eager, params)
         for _ in range(epochs):
@@ -86,6 +88,7 @@ def fit(
                 count = float(len(batch)) if is_mean else 1.0
                 for parameter, gradient in zip(params, grads):
                     parameter._grad = gradient / count
+                has_stepped = True
                 optimizer.step()
                 epoch_loss += batch_loss / size if is_mean else batch_loss
             if epoch_loss == inf:
@@ -97,21 +100,26 @@ def fit(
             if epoch_loss <= target_loss:
                 break
     except (ValueError, ArithmeticError) as error:
-        raise reworded(
-            error,
-            f"training stopped in epoch {len(history) + 1}, at the last finite weights: {error}. "
-            "If it diverged, lower the learning rate (lr) or scale the data down.",
-        ) from None
+        message = (
+            f"training stopped in epoch {len(history) + 1}, at the last finite weights: {error}"
+        )
+        is_suspect = has_stepped or isinstance(error, OverflowError)
+        raise reworded(error, f"{message}. {HINT}" if is_suspect else message) from None
     finally:
         bar.close()
+        optimizer.zero_grad()  # or the next backward() would add to the last batch's gradient
+    first, last = history.loss[0], history.loss[-1]
+    if last > DIVERGED * max(abs(first), 1.0):
+        raise OverflowError(
+            f"the loss grew from {first:.3g} to {last:.3g} by epoch {len(history)}. {HINT}"
+        )
     return history
 
 
 def _check_optimizer(model: Module, optimizer: Optimizer | None) -> Optimizer:
     if isinstance(model, Perceptron):
         raise ValueError("a Perceptron's threshold has no slope to follow: call model.fit(xs, ys)")
-    if not (own := list(model.parameters())):
-        raise ValueError("the model has no parameters: keep its Values in its attributes")
+    own = list(model.parameters())
     if optimizer is None:
         return Adam(own, lr=DEFAULT_LR)
     if isinstance(optimizer, type) or not hasattr(optimizer, "params"):

@@ -16,9 +16,9 @@ from ..compiler import trace
 from ..engine import Step, Value, sweep
 from ..floats import as_list, describe, entries, finite
 from ..nn.module import Module
-from ..nn.objective import LossFunction, Objective
-from ..transforms import Function, dependents, read_point
-from .hints import blame, pattern
+from ..nn.objective import LossFunction, NotALossError, Objective
+from ..transforms import Function, call_inside, dependents, read_point, shaped
+from .hints import blame, failed_steps, pattern
 from .verdicts import Comparison, compare
 
 MAX_LISTED = 5
@@ -63,6 +63,8 @@ def check_gradient(f: Function, x: Any, gradient: Function | None = None) -> Che
     >>> check_gradient(lambda x: x**3, 2.0, gradient=lambda x: x**2).verdict
     'fail'
     """
+    if not (gradient is None or callable(gradient)):
+        raise ValueError(f"gradient must be a function of x, got {describe(gradient)}")
     given, is_list = read_point(x)
     point = [v.data if isinstance(v, Value) else v for v in given]
     if not point:
@@ -71,24 +73,27 @@ def check_gradient(f: Function, x: Any, gradient: Function | None = None) -> Che
     shown = ", ".join(map(repr, point[:20])) + ", ..." * (len(point) > 20)
     where = f"at x = [{shown}]" if is_list else f"at x = {shown}"
 
-    def shaped(numbers: list[Any]) -> Any:
-        if is_list and gradient and hasattr(x, "astype"):  # hand-written NumPy expects its array
+    def plain(numbers: list[float]) -> Any:
+        if is_list and hasattr(x, "astype"):  # hand-written NumPy expects its array
             array = x.astype(float)
             array[:] = numbers
             return array
         return list(numbers) if is_list else numbers[0]
 
+    def on_values(variables: list[Value]) -> Any:
+        return call_inside(f, shaped(variables, x, is_list))
+
     def evaluate(numbers: list[float]) -> Any:
-        return f(shaped(numbers if gradient else list(map(Value, numbers))))
+        return f(plain(numbers)) if gradient else on_values(list(map(Value, numbers)))
 
     with warnings.catch_warnings(action="ignore"):  # NumPy warns when we step outside f's domain
         if outside := _why_undefined(partial(evaluate, point)):
             return CheckResult("outside", where, hints=[outside])
         if gradient:
-            claim = _formula_claim(partial(gradient, shaped(point)), len(point))
+            claim = _formula_claim(partial(gradient, plain(point)), len(point))
         else:
             variables = list(map(Value, point))
-            claim = _autodiff_claim(f(shaped(variables)), variables)
+            claim = _autodiff_claim(on_values(variables), variables)
         return _judge(evaluate, point, names, claim, where)
 
 
@@ -101,9 +106,11 @@ def check_model(model: Module, xs: Any, ys: Any, loss: str | LossFunction = "mse
     pass for 13 parameters
     """
     objective = Objective(model, xs, ys, loss)
-    if not (named := model.named_parameters()):
-        raise ValueError("the model has no parameters: keep its Values in its attributes")
-    params, where = list(named.values()), f"for {len(named)} parameters"
+    named = model.named_parameters()
+    params, where = (
+        list(named.values()),
+        f"for {len(named)} parameter{'s' if len(named) > 1 else ''}",
+    )
     point = [parameter.data for parameter in params]
     samples = list(zip(objective.inputs, objective.targets, strict=True))
 
@@ -150,6 +157,8 @@ def _why_undefined(evaluate: Callable[[], Any]) -> str:
     """Return "" if f has a value at the point, and refuse an f that cannot be checked anywhere."""
     try:
         results = [_number(evaluate()) for _ in range(3)]
+    except NotALossError:
+        raise
     except (ValueError, ArithmeticError) as error:
         return f"f raises {type(error).__name__}: {error}"
     if (listed := as_list(results[0])) is not None:
@@ -187,10 +196,11 @@ def _autodiff_claim(output: Any, variables: list[Value]) -> _Claim:
     steps: list[Step] = []
     if not isinstance(output, Value):
         return _Claim([0.0] * len(variables), steps=steps)
+    nodes = dependents(variables, output)
     try:
-        grads = sweep(output, dependents(variables, output), steps=steps)
+        grads = sweep(output, nodes, steps=steps)
     except (ValueError, ArithmeticError) as error:
-        return _Claim([nan] * len(variables), str(error), steps)
+        return _Claim([nan] * len(variables), str(error), failed_steps(nodes))
     # Each node is rounded, and the gradient says how far that moves the output. Likewise a sum
     # of paths is only as exact as its largest terms, however much of them cancels.
     epsilon = sys.float_info.epsilon
@@ -227,11 +237,17 @@ def _judge(
     verdicts = {found.verdict for found in arguments.values()}
     verdict = next(v for v in ("fail", "kink", "inconclusive", "pass") if v in verdicts)
     hints = [claim.problem]
-    if claim.problem and claim.steps is not None:
-        return CheckResult("kink", where, hints=hints)  # the engine refused: nothing is claimed
-    if verdict == "fail":
+    if claim.steps is not None and (verdict == "fail" or claim.problem):
+        local, reason = blame(claim.steps)
+        if local != "fail" and claim.problem:  # the engine refused, as it should
+            return CheckResult("kink", where, hints=hints)
+        if local in ("kink", "inconclusive"):
+            return CheckResult(local, where, hints=[reason])
+        verdict = "fail"
+        cut = "no rule was found wrong: does f cut its graph, with .data or detach()?"
+        hints += [pattern(list(arguments.values())), reason or cut]
+    elif verdict == "fail":
         hints.append(pattern(list(arguments.values())))
-        hints.append("" if claim.steps is None else blame(claim.steps))
     elif verdict == "inconclusive":
         hints.append("the values of f, as floats, do not show its slope well enough")
     return CheckResult(verdict, where, arguments, [hint for hint in hints if hint])

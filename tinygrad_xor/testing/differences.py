@@ -74,7 +74,7 @@ def measure(f: Curve, x: float, side: int, noise: float) -> Slope:
         if not 0 < stair < rounding:
             error = SAFETY * max(noise, ulp(f(x))) / min(width, moderate_step(x))
             return Slope(0.0, error, width, is_flat=True, ends_in_jump=stair > 0)
-        start, noise = side * width / RATIO, max(noise, stair)
+        start, noise = side * max(width / RATIO, abs(shortest)), max(noise, stair)
     else:
         start = shortest
 
@@ -127,6 +127,8 @@ def _is_unbounded(f: Curve, x: float, step: float) -> bool:
     if not all(abs(rise) > 1e3 * ulp(f(x)) for rise in rises):
         return False
     rates = [longer / shorter for shorter, longer in pairwise(rises)]
+    if max(rates) < 1.05 and abs(rises[0]) < LARGEST_ROUNDING * abs(f(x)):
+        return False  # so small a jump may be the rounding of f(x) itself
     return 0.99 < min(rates) <= max(rates) < min(0.9 * RATIO, 1.05 * min(rates))
 
 

@@ -1,64 +1,45 @@
 """`check_engine`: grade a `Value` class of your own, and say what is probably wrong with it.
 
-Each probe is a line of Python, run once with your class and once with ours. They go from the
-smallest up, and each builds only on operations that have passed, so the first probe that fails
-is a small one, and points at one cause.
+The probes go from the smallest up, and each stage builds only on operations that have passed the
+stages before. So the first probe that fails is a small one, and points at one cause.
 """
 
 from __future__ import annotations
 
 import random
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from math import isclose
 from typing import Any, NamedTuple
 
 from ..engine import Value
+from .probes import POINTS, Engine, Mismatch, fill, first_mismatch, is_close, leaves, run
 
-Engine = Callable[[float], Any]
-Point = dict[str, float]
-
-POINTS: list[Point] = [
-    {"a": 2.0, "b": 3.0, "c": 5.0, "d": 7.0},
-    {"a": 0.3, "b": -1.7, "c": 0.6, "d": 1.1},
-    {"a": -1.3, "b": 0.4, "c": -2.5, "d": 0.8},
-]
-_OPERATORS = {"add": "+", "mul": "*", "sub": "-", "truediv": "/", "pow": "**"}
 # Not gelu or leaky_relu, whose definitions differ from engine to engine.
-_METHODS = (
-    "relu",
-    "tanh",
-    "exp",
-    "log",
-    "sigmoid",
-    "sqrt",
-    "sin",
-    "cos",
-    "tan",
-    "atan",
-    "log1p",
-    "softplus",
-)
-# For each method, the ways to call it.
-FORMS: dict[str, list[str]] = {
-    **{f"__{name}__": [f"a {sign} b", f"a {sign} 3"] for name, sign in _OPERATORS.items()},
-    **{f"__r{name}__": [f"3 {sign} a"] for name, sign in _OPERATORS.items()},
+FUNCTIONS = "relu tanh exp log sigmoid sqrt sin cos tan atan log1p softplus"
+# For each method, the ways to call it. Most engines build the later groups on the first.
+BASIC = {
+    "__add__": ["a + b", "a + 3"],
+    "__mul__": ["a * b", "a * 3"],
     "__pow__": ["a ** 3", "a ** 2", "a ** -1", "a ** 0.5", "a ** b"],
     "__neg__": ["-a"],
-    "__abs__": ["abs(a)"],
-    **{name: [f"a.{name}()"] for name in _METHODS},
 }
+DERIVED = {
+    "__sub__": ["a - b", "a - 3"],
+    "__truediv__": ["a / b", "a / 3"],
+    "__radd__": ["3 + a"],
+    "__rmul__": ["3 * a"],
+    "__rsub__": ["3 - a"],
+    "__rtruediv__": ["3 / a"],
+    "__rpow__": ["3 ** a"],
+    "__abs__": ["abs(a)"],
+}
+FORMS = BASIC | {name: [f"a.{name}()"] for name in FUNCTIONS.split()} | DERIVED
+METHOD_OF = {form: method for method, forms in FORMS.items() for form in forms}
+UNIT_SLOPE = {"a + b", "a + 3", "3 + a", "a - b", "a - 3", "a.relu()", "abs(a)"}
+# Deep within a random graph, the other operations could magnify a harmless rounding difference.
+GENTLE = {"a + b", "a * b", "a - b", "a * 3", "3 - a", "-a", "a.tanh()", "a.sigmoid()", "a.sin()"}
 # Graphs in which an inner node has two users, at equal and at unequal depths.
-SHARED = [
-    "h + h",
-    "h * h",
-    "h * c + h",
-    "h + h * c",
-    "h * c + h * d",
-    "h * c * d + h",
-    "h + h * c * d",
-]
+SHARED = ["h + h", "h * c + h", "h + h * c", "h * c + h * d", "h * c * d + h", "h + h * c * d"]
 
 CAUSES = {
     "raises": "an exception in your class",
@@ -66,31 +47,25 @@ CAUSES = {
     "swapped": "the operands are swapped: in a reflected operator, self is on the right",
     "seed": "the seed is missing: backward() must start by setting the output's grad to 1",
     "rule": "the local derivative is wrong",
-    "chain": "the chain rule's factor is missing: multiply the local derivative by out.grad",
+    "silent": "the local derivative is wrong or never runs: is it attached to the result?",
+    "child": "the result does not list this input among its children, so backward() stops there",
     "reach": "the gradient stops short: visit all nodes, in reverse topological order",
+    "chain": "the chain rule's factor is missing: multiply the local derivative by out.grad",
     "overwritten": "a gradient is overwritten: accumulate with += in place of =",
     "once": "an input used twice is counted once: keep inputs in a tuple, and add up both uses",
+    "equal": "two nodes with the same data are taken for one: do not define __eq__ by data",
     "twice": "a node is visited twice: keep a set of visited nodes, and run each one once",
     "order": "nodes are visited in the wrong order: a node must wait for all its users "
     "(reverse topological order)",
 }
 
 
-class Mismatch(NamedTuple):
-    """A probe that went wrong. `what` is "y.data", a gradient such as "a.grad", or "raises"."""
+class Fault(NamedTuple):
+    """Where it is, the key of its cause in `CAUSES`, and the probe that shows it."""
 
-    code: str
-    point: Point
-    what: str
-    right: float
-    found: Any
-
-    def __str__(self) -> str:
-        leaves = [f"{name} = Value({self.point[name]})" for name in _leaves(self.code)]
-        outcome = f"{self.what} should be {self.right:.10g}, but is {self.found}"
-        if self.what == "raises":
-            outcome = f"raises {type(self.found).__name__}: {self.found}"
-        return f"{'; '.join(leaves)}; {self.code}; y.backward()\n  {outcome}"
+    method: str
+    cause: str
+    mismatch: Mismatch
 
 
 @dataclass(repr=False)
@@ -100,7 +75,7 @@ class EngineReport:
     name: str
     checked: list[str] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
-    faults: dict[str, list[tuple[str, Mismatch]]] = field(default_factory=dict)  # by cause
+    faults: list[Fault] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -112,22 +87,27 @@ class EngineReport:
 
     def __repr__(self) -> str:
         lines = [f"{self.name}: {'ok' if self.ok else 'not ok'}"]
-        for cause, [(method, mismatch), *others] in self.faults.items():
-            lines += [f"Fault in {method}:", f"  {mismatch}", f"  Likely cause: {CAUSES[cause]}."]
-            if others:
-                lines.append("  Likewise (perhaps because they are built on it):")
-                lines += [f"    {m}: " + str(other).replace("\n ", ":") for m, other in others]
+        has_basic_fault = any(fault.method in (*BASIC, "backward()") for fault in self.faults)
+        for method, cause, mismatch in self.faults:
+            lines += [f"Fault in {method}:", f"    {mismatch}"]
+            if has_basic_fault and method in DERIVED:
+                lines.append("    It may be built on a fault above: mend that first.")
+            else:
+                lines.append(f"    Likely cause: {CAUSES[cause]}.")
         lines += [f"Note: {note}." for note in self.notes]
         lines.append(f"Checked: {', '.join(self.checked) or 'nothing, as no operation works'}.")
         if self.skipped:
-            lines.append(f"Skipped, as the class lacks them: {', '.join(self.skipped)}.")
+            lines.append(f"Skipped, as the class lacks or refuses them: {', '.join(self.skipped)}.")
         return "\n".join(lines)
 
-    def _add(self, cause: str, method: str, mismatch: Mismatch) -> None:
-        cause = "raises" if mismatch.what == "raises" else cause
-        known = self.faults.setdefault(cause, [])
-        if method not in dict(known):
-            known.append((method, mismatch))
+    def _add(self, method: str, cause: str, mismatch: Mismatch) -> None:
+        """Keep the first fault of each method, with those that others rest on at the front."""
+        cause = {"raises": "raises", "y.data": "forward"}.get(mismatch.what, cause)
+        if cause == "forward" and _is_swapped(mismatch):
+            cause = "swapped"
+        if all(fault.method != method for fault in self.faults):
+            self.faults.append(Fault(method, cause, mismatch))
+            self.faults.sort(key=lambda f: list(FORMS).index(f.method) if f.method in FORMS else -1)
 
 
 def check_engine(engine: Engine) -> EngineReport:
@@ -141,161 +121,136 @@ def check_engine(engine: Engine) -> EngineReport:
         sample = engine(2.0)
         sample.data, sample.grad, sample.backward  # noqa: B018
     except Exception as error:
-        report._add("raises", "the basics", Mismatch("y = a", POINTS[0], "raises", 0, error))
+        report._add("the basics", "raises", Mismatch("y = a", POINTS[0], "raises", 0, error))
         return report
 
-    sound = _check_in_pairs(engine, _check_alone(engine, sample, report), report)
-    if not report.faults:
-        for cause, code in _graphs(sound):
-            # Repeated, since a walk over a set takes another order each time.
-            if mismatch := _first_mismatch(engine, code, POINTS * 3):
-                is_more = mismatch.what != "raises" and _exceeds(mismatch.found, mismatch.right)
-                report._add(cause or ("twice" if is_more else "order"), "backward()", mismatch)
-                break
-    if report.ok and sound:
-        report.notes += _limits(engine, sound)
+    _find_operations(engine, sample, report)
+    forms = report.checked
+    for stage in _alone, _above_another, _beneath_another, _beside_another:
+        forms = list(stage(engine, forms, report))
+    if report.ok:
+        _in_larger_graphs(engine, forms, report)
+    lost = [fault for fault in report.faults if fault.cause in ("child", "overwritten", "order")]
+    if lost and engine(2.0) == engine(2.0):  # which makes a set of visited nodes lose some
+        report.faults = [fault for fault in report.faults if fault not in lost]
+        report._add("backward()", "equal", lost[0].mismatch)
+    if report.ok:
+        report.notes += _limits(engine, forms[0])
     return report
 
 
-def _check_alone(engine: Engine, sample: Any, report: EngineReport) -> dict[str, str]:
-    """Try each operation by itself. Return the forms that are right, each with its method."""
-    sound = {}
+def _find_operations(engine: Engine, sample: Any, report: EngineReport) -> None:
     for method, forms in FORMS.items():
         if not hasattr(sample, method):
             report.skipped.append(forms[0])
             continue
-        errors = {form: _forward_error(engine, form) for form in forms}
-        for form, error in errors.items():
+        errors: dict[str, Exception] = {}
+        for form in forms:
+            try:
+                run(engine, f"y = {form}", POINTS[0], backward=False)
+            except Exception as error:
+                errors[form] = error
+        for form in forms:
             # Many engines take only a Value, or only a number, on the right. That is no fault.
-            is_refusal = isinstance(error, TypeError | AttributeError | AssertionError | ValueError)
-            if isinstance(error, NotImplementedError) or (is_refusal and not all(errors.values())):
-                report.skipped.append(form)
-                continue
-            report.checked.append(form)
-            if not (mismatch := _first_mismatch(engine, f"y = {form}")):
-                sound[form] = method
-            elif mismatch.what == "y.data":
-                swapped = _run(
-                    Value, f"y = {' '.join(form.split()[::-1])}", mismatch.point | {"a": 2.0}
-                )
-                is_swapped = _close(mismatch.found, swapped["y.data"])
-                report._add("swapped" if is_swapped else "forward", method, mismatch)
-            elif mismatch.found == 0 and not _first_mismatch(engine, f"y = {form}; y.grad = 1.0"):
-                if "seed" not in report.faults:
-                    report._add("seed", "backward()", mismatch)
-            else:
-                report._add("rule", method, mismatch)
-    return sound
+            is_typo = isinstance(errors.get(form), NameError)
+            is_refused = form in errors and len(errors) < len(forms) and not is_typo
+            is_absent = is_refused or isinstance(errors.get(form), NotImplementedError)
+            (report.skipped if is_absent else report.checked).append(form)
 
 
-def _check_in_pairs(engine: Engine, sound: dict[str, str], report: EngineReport) -> list[str]:
-    """Try each operation beneath another, and with an input used twice. Return those that pass."""
-    # The outer operation must have a slope other than 1, or a missing factor would not show.
-    scalers = [form for form in sound if "+" not in form and not form.startswith("a -")]
-    joiner = next((form for form in sound if "b" in _leaves(form)), None)
-    passed = []
-    for form, method in sound.items():
-        inner = form if form.endswith(")") else f"({form})"
-        probes = [("chain", _fill(outer, a=inner, b="c")) for outer in scalers[:1]]
-        probes += [("overwritten", _fill(joiner, a=inner, b=inner))] if joiner else []
-        probes += [("once", _fill(form, b="a"))] if "b" in _leaves(form) else []
-        found = {cause: _first_mismatch(engine, f"y = {code}") for cause, code in probes}
-        if mismatch := found.get("chain"):
-            report._add(
-                *(("chain", method) if mismatch.found else ("reach", "backward()")), mismatch
-            )
-        elif mismatch := found.get("once") or found.get("overwritten"):  # the smaller shows it best
-            report._add("overwritten" if found.get("overwritten") else "once", method, mismatch)
+# Each stage yields the forms that pass it.
+
+
+def _alone(engine: Engine, forms: list[str], report: EngineReport) -> Iterator[str]:
+    for form in forms:
+        if not (mismatch := first_mismatch(engine, f"y = {form}")):
+            yield form
+        elif not mismatch.is_missing:
+            report._add(METHOD_OF[form], "rule", mismatch)
+        elif first_mismatch(engine, f"y = {form}; y.grad = 1.0"):
+            report._add(METHOD_OF[form], "silent", mismatch)
         else:
-            passed.append(form)
-    return passed
+            report._add("backward()", "seed", mismatch)
 
 
-def _graphs(forms: list[str]) -> Iterator[tuple[str, str]]:
-    """Yield larger and larger graphs, each with the cause that its failure suggests, if any."""
+def _above_another(engine: Engine, forms: list[str], report: EngineReport) -> Iterator[str]:
+    """Does the gradient get through to an input that is no leaf?"""
+    stopped = {}
+    for form in forms:
+        inners = {name: fill(forms[0], a=name, b="c") for name in leaves(form)}
+        probes = [f"y = {fill(form, **{name: inner})}" for name, inner in inners.items()]
+        mismatches = [first_mismatch(engine, probe) for probe in probes]
+        if missing := [mismatch for mismatch in mismatches if mismatch and mismatch.is_missing]:
+            stopped[form] = missing[0]
+        else:
+            yield form
+    for form, mismatch in stopped.items():
+        if len(stopped) == len(forms):
+            report._add("backward()", "reach", mismatch)
+        else:
+            report._add(METHOD_OF[form], "child", mismatch)
+
+
+def _beneath_another(engine: Engine, forms: list[str], report: EngineReport) -> Iterator[str]:
+    """Is the local slope multiplied by the gradient that arrives?"""
+    outers = [form for form in forms if form not in UNIT_SLOPE][:1]
+    for form in forms:
+        if mismatch := first_mismatch(engine, *[f"y = {fill(o, a=form, b='c')}" for o in outers]):
+            report._add(METHOD_OF[form], "chain", mismatch)
+        else:
+            yield form
+
+
+def _beside_another(engine: Engine, forms: list[str], report: EngineReport) -> Iterator[str]:
+    """Do the gradients from two uses of one leaf add up?"""
+    joiners = [form for form in forms if "b" in leaves(form)][:1]
+    for form in forms:
+        pairs = [(form, name) for name in leaves(form)] + [("a", form), (form, form)]
+        probes = [f"y = {fill(joiner, a=a, b=b)}" for joiner in joiners for a, b in pairs]
+        apart = first_mismatch(engine, *probes)
+        together = first_mismatch(engine, f"y = {fill(form, b='a')}")
+        if mismatch := together or apart:  # the smaller shows it best
+            report._add(METHOD_OF[form], "overwritten" if apart else "once", mismatch)
+        else:
+            yield form
+
+
+def _in_larger_graphs(engine: Engine, forms: list[str], report: EngineReport) -> None:
+    probes = []
     if "a + b" in forms and "a * b" in forms:
-        yield "reach", "y = a * b * c * d"
-        yield from (("", f"h = a * b; y = {expression}") for expression in SHARED)
-    # Others, such as exp, can turn a harmless rounding difference into a large one.
-    tame = [form for form in forms if re.search(r"[-+] |\b \* |tanh|sigmoid|sin|cos|atan", form)]
-    rng = random.Random(0)
-    for size in sorted([*range(2, 10)] * 20) if tame else ():
+        # Each several times, since a walk over a set takes another order each time.
+        probes = [f"h = a * b; y = {shape}" for shape in SHARED for _ in range(4)]
+    gentle, rng = [form for form in forms if form in GENTLE], random.Random(0)
+    for size in sorted([*range(2, 10)] * 30) if gentle else ():
         names, lines = ["a", "b"], []
         for name in [*[f"h{i}" for i in range(1, size)], "y"]:
-            operands = rng.sample([names[-1], rng.choice(names)], 2)
-            lines.append(f"{name} = {_fill(rng.choice(tame), a=operands[0], b=operands[1])}")
+            a, b = rng.sample([names[-1], rng.choice(names)], 2)
+            lines.append(f"{name} = {fill(rng.choice(gentle), a=a, b=b)}")
             names.append(name)
-        yield "", "; ".join(lines)
+        probes.append("; ".join(lines))
+    if mismatch := first_mismatch(engine, *probes):
+        found = mismatch.found
+        is_too_large = isinstance(found, float | int) and abs(found) > abs(mismatch.right)
+        report._add("backward()", "twice" if is_too_large else "order", mismatch)
 
 
-def _limits(engine: Engine, forms: list[str]) -> Iterator[str]:
+def _limits(engine: Engine, form: str) -> Iterator[str]:
     """Describe what is no fault in a teaching engine, but worth knowing."""
-    form = _fill(forms[0], a="y")
     try:
-        _run(engine, f"y = a\nfor _ in range(3000): y = {form}", {"a": 1.0, "b": 1.0})
+        run(engine, f"y = a\nfor _ in range(3000): y = {fill(form, a='y')}", {"a": 1.0, "b": 1.0})
     except RecursionError:
         yield "its depth is limited: a chain of 3,000 operations raises RecursionError"
     except Exception as error:
         yield f"a chain of 3,000 operations raises {type(error).__name__}"
-    twice = _first_mismatch(engine, f"y = a; y = {form}; y = {form}; y.backward()")
-    if twice:
-        found = type(twice.found).__name__ if twice.what == "raises" else twice.found
+    if twice := first_mismatch(engine, f"y = {fill(form, a=form, b='c')}; y.backward()"):
         yield (
-            f"a repeated backward() on one graph gives {found}, not twice the gradient as in "
-            "PyTorch: build the graph anew for each pass"
+            "a repeated backward() on one graph does not give twice the gradient, as it does in "
+            f"PyTorch, so build the graph anew for each pass:\n    {twice}"
         )
 
 
-def _leaves(code: str) -> list[str]:
-    return sorted(set(re.findall(r"\b[abcd]\b", code)))
-
-
-def _fill(form: str, **operands: str) -> str:
-    return re.sub(r"\b[ab]\b", lambda match: operands.get(match[0], match[0]), form)
-
-
-def _run(engine: Engine, code: str, point: Point, backward: bool = True) -> dict[str, Any]:
-    """Run one of the probes above, and return the value and the gradients."""
-    scope = {name: engine(point[name]) for name in _leaves(code)}
-    exec(code, scope)
-    if backward:
-        scope["y"].backward()
-    return {"y.data": scope["y"].data} | {f"{n}.grad": scope[n].grad for n in _leaves(code)}
-
-
-def _forward_error(engine: Engine, form: str) -> Exception | None:
-    try:
-        _run(engine, f"y = {form}", POINTS[0], backward=False)
-    except Exception as error:
-        return error
-    return None
-
-
-def _first_mismatch(engine: Engine, code: str, points: list[Point] = POINTS) -> Mismatch | None:
-    for point in points:
-        try:
-            expected = _run(Value, code, point)
-        except (ValueError, ArithmeticError):
-            continue  # undefined here, so any answer will do
-        if max(map(abs, expected.values())) > 1e5:
-            continue  # where terms this large cancel, rounding could pass for a fault
-        try:
-            found = _run(engine, code, point)
-        except Exception as error:
-            return Mismatch(code, point, "raises", 0, error)
-        for what, right in expected.items():
-            if not _close(found[what], right):
-                return Mismatch(code, point, what, right, found[what])
-    return None
-
-
-def _close(found: Any, right: float) -> bool:
-    try:
-        # None is how some engines say that no gradient has arrived.
-        return isclose(found or 0.0, right, rel_tol=1e-7, abs_tol=1e-9)
-    except (TypeError, ValueError):
+def _is_swapped(mismatch: Mismatch) -> bool:
+    if not mismatch.code.startswith("y = 3 "):
         return False
-
-
-def _exceeds(found: Any, right: float) -> bool:
-    return isinstance(found, float | int) and abs(found) > abs(right)
+    swapped = f"y = a {mismatch.code.split()[3]} 3"
+    return is_close(mismatch.found, run(Value, swapped, mismatch.point)["y.data"])

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from functools import partial
-from math import isclose, isfinite
+from math import isclose, isfinite, nan
 
-from ..engine import Step
+from ..engine import Step, Value
 from ..ops import Op, Primitive
 from .verdicts import Comparison, compare
 
@@ -14,9 +14,11 @@ MAX_RULES_CHECKED = 3000
 def pattern(arguments: Sequence[Comparison]) -> str:
     """Name what the wrong numbers have in common, if anything."""
     wrong = [found for found in arguments if found.verdict == "fail"]
-    if all(found.claimed == 0 for found in wrong):
+    if wrong and all(found.claimed == 0 for found in wrong):
         return "the gradient is zero, but f does change: is a term missing?"
-    if not all(isfinite(found.claimed) and abs(found.measured) > found.error for found in wrong):
+    if not wrong or not all(
+        isfinite(found.claimed) and abs(found.measured) > found.error for found in wrong
+    ):
         return ""
     best = min(wrong, key=lambda found: found.error / abs(found.measured))
     factor = best.claimed / best.measured
@@ -44,22 +46,38 @@ def pattern(arguments: Sequence[Comparison]) -> str:
     return ""
 
 
-def blame(steps: Sequence[Step]) -> str:
-    """Check each local slope of a sweep by itself, and name the operation whose rule is wrong."""
-    kink = ""
+def blame(steps: Sequence[Step]) -> tuple[str, str]:
+    """Check each local slope by itself. Return the worst verdict among them, and its reason."""
+    reasons = {"pass": ""}
     users_first = sorted(steps, key=lambda step: not isinstance(step.node.op, Primitive))
     for step in users_first[:MAX_RULES_CHECKED]:
         op, inputs, position = step.node.op, step.node._args[:-1], step.position
         assert op is not None
+        call = op.spell(inputs)
         found = compare(partial(_vary, op, inputs, position), inputs[position], step.slope)
         if found.verdict == "fail":
-            return (
-                f"the rule of {op} is wrong: for input {position} of {op.spell(inputs)} it gives "
+            return "fail", (
+                f"the rule of {op} is wrong: for input {position} of {call} it gives "
                 f"{found.claimed:.10g}, but the slope is {found.measured:.10g}"
             )
         if found.verdict == "kink":
-            kink = f"{op.spell(inputs)} is at a kink, where its slope is only a convention"
-    return kink or "no rule was found wrong: does f cut its graph, with .data or detach()?"
+            reasons["kink"] = f"{call} is at a kink, where its slope is only a convention"
+        elif found.verdict == "inconclusive":  # as for sin(1e20), which no difference can follow
+            reasons["inconclusive"] = f"floats do not show the slope of {call}"
+    return next((v, reasons[v]) for v in ("kink", "inconclusive", "pass") if v in reasons)
+
+
+def failed_steps(nodes: Sequence[Value]) -> list[Step]:
+    """List the edges among `nodes` where a user's partial gives no number, with the slope nan."""
+    steps, wanted = [], set(nodes)
+    for node in nodes:
+        for position, rule in enumerate(node.op.partials if isinstance(node.op, Primitive) else ()):
+            try:
+                if node.inputs[position] in wanted:
+                    rule(*node._args)
+            except (ValueError, ArithmeticError):
+                steps.append(Step(node, position, nan, nan, nan))
+    return steps
 
 
 def _vary(op: Op, inputs: tuple[float, ...], position: int, x: float) -> float:

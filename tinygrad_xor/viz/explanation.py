@@ -54,6 +54,10 @@ def explain(value: Value, wrt: Value | None = None, *, max_lines: int = 40) -> E
             raise ValueError(f"wrt is not in the graph: {value!r} was not computed from {wrt!r}")
     steps, failure = recorded_sweep(value, nodes if wrt is None else dependents([wrt], value))
 
+    if wrt is not None and not failure:  # only what the paths pass through or beside
+        near = {value} | {x for node in {step.node for step in steps} for x in node.inputs}
+        nodes = [node for node in nodes if node in near]
+
     def section(title: str, lines: list[str]) -> str:
         return "\n  ".join([title, *lines])
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from math import isfinite
+from typing import Any
 
 from ..engine import Value, topological_order
 from ..nn.data import read_count
@@ -95,13 +96,14 @@ class View:
             style = "filled" + ",rounded" * bool(node.op) + ",dashed" * (not is_whole)
             label = lines(self.names.formula(node), *caption(node))
             picture.node(name, label, id=name, style=style, fillcolor=fill)
+        slopes = {node: _local_slopes(node) for node in self.node_ids}
         for (node, position), name in self.edge_ids.items():
             operand, head = node.inputs[position], self.node_ids[node]
             if not isinstance(operand, Value):
                 constant = {"shape": "plaintext", "fontcolor": GREY, "width": "0", "height": "0"}
                 picture.node(f"{name}c", number(operand, DIGITS), margin="0.04", **constant)
                 picture.edge(f"{name}c", head, id=name, style="dashed")
-            elif (slope := _local_slope(node, position)) is None:
+            elif (slope := slopes[node][position]) is None:
                 alarm = {"color": VERMILION, "fontcolor": VERMILION, "penwidth": "2"}
                 picture.edge(
                     self.node_ids[operand], head, " infinite or\\n undefined ", id=name, **alarm
@@ -120,11 +122,14 @@ class View:
         return sum(column[operand] - column[node] - 1 for node, operand in edges)
 
 
-def _local_slope(node: Value, position: int) -> float | None:
-    op, args = node.op, node._args
-    assert op is not None
-    try:
-        slope: float = op.gradient(*args)[position] if op.gradient else op.partials[position](*args)
-    except (ValueError, ArithmeticError):
-        return None
-    return slope if isfinite(slope) else None
+def _local_slopes(node: Value) -> Any:
+    """Return the table's slope for each input, or None where there is no finite one."""
+    if node.op and node.op.gradient:
+        return node.op.gradient(*node._args)
+    slopes = []
+    for partial in node.op.partials if node.op else ():
+        try:
+            slopes.append(slope if isfinite(slope := partial(*node._args)) else None)
+        except (ValueError, ArithmeticError):
+            slopes.append(None)
+    return slopes

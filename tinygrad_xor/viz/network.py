@@ -56,6 +56,10 @@ def draw_network(model: Module, x: Any = None) -> Picture:
     signals = [] if x is None else [entries(x)]
     for layer in layers if signals else ():
         signals.append(entries(layer(signals[-1])))
+    if signals and to_floats(signals[-1]) != to_floats(entries(model(signals[0]))):
+        raise ValueError(
+            "this model does more than call its layers in turn: use draw_dot(model(x))"
+        )
 
     picture = blank_picture(layout="neato", splines="line", outputorder="edgesfirst")
     picture.attr(label=lines(" ", *LEGEND), fontsize="11")

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
 from .. import ops
 from ..extras import require
 from ..floats import entries
-from ..nn.data import read_samples, read_setting
+from ..nn.data import read_rows, read_samples, read_setting
 from ..nn.history import History
 from ..nn.module import Module
 from ..nn.perceptron import Perceptron
@@ -24,13 +25,12 @@ GRID = 100  # points along each side
 MAX_CLASSES = 20
 
 
-def plot_loss(history: History, ax: Axes | None = None) -> Axes:
+def plot_loss(history: History | Iterable[float], ax: Axes | None = None) -> Axes:
     """Plot the loss of each epoch, on a logarithmic scale if it falls far enough to need one."""
-    if not isinstance(history, History):
-        raise TypeError(
-            f"plot_loss takes the history that fit returns, got {type(history).__name__}"
-        )
-    ax, losses = _axes(ax, (5.5, 3.4)), history.loss
+    losses = history.loss if isinstance(history, History) else read_rows(history, "history")
+    if not losses or isinstance(losses[0], list):
+        raise ValueError("plot_loss takes the history that fit returns, or a list of losses")
+    ax = _axes(ax, (5.5, 3.4))
     ax.plot(range(1, len(losses) + 1), losses, color=BLUE, marker="o" if len(losses) < 30 else "")
     if min(losses) >= 0 and max(losses) > 30 * min(losses) and any(losses[1:]):
         ax.set_yscale("log")
