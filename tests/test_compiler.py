@@ -162,6 +162,8 @@ def test_whatever_depends_on_one_runs_numbers_is_refused(f):
         (lambda x: tx.hinge(0.5, x), 0),
         (lambda x: tx.cross_entropy([1, 2], x), 2),
         (lambda x: tx.bce(x, 1), 0),
+        (grad(lambda x: tx.bce(x, 1)), 1e-320),
+        (grad(lambda x: 10**x), 308),
     ],
 )
 def test_errors_are_those_of_the_eager_run(f, bad):

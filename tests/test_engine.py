@@ -238,3 +238,8 @@ def test_graphs_in_separate_threads_do_not_disturb_each_other():
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(slope, range(8))) == [3000 * factor for factor in range(8)]
+
+
+def test_of_two_faults_in_one_sweep_the_first_is_named():
+    with pytest.raises(OverflowError, match="div"):
+        (1 / (Value(0).sqrt() + 1e-200)).backward()

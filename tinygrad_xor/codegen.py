@@ -5,8 +5,8 @@ tidies them (it folds `* 1`, shares repeats and inlines what is used once), and 
 that no inf or nan arose.
 
 That check is cheap, because + - and * pass an inf or nan on to their result. It is enough to
-test the results of arithmetic that no such operation uses: the outputs, the inputs of
-functions, the denominators, and whatever went unused. Functions raise by themselves.
+test the results that no such operation uses: the outputs, the inputs of functions, the
+denominators, and whatever went unused.
 """
 
 from __future__ import annotations
@@ -162,7 +162,7 @@ class Program:
                 continue
             is_call = self._spell(term)
             is_forward = index < self._forward_size
-            must_check = term.op in ARITHMETIC and not term.passed_on
+            must_check = not term.passed_on
             is_activation = is_call and is_forward
             if term.uses == 1 and term.depth < MAX_DEPTH and not (must_check or is_activation):
                 continue

@@ -261,16 +261,14 @@ def sweep(
                     if on_values:
                         grads[operand] = add_product(grads[operand], upstream, slope)
                     else:
-                        grads[operand] += upstream * slope  # the chain rule
-                    if steps is not None:
-                        if not isfinite(grads[operand]):
+                        grads[operand] = total = grads[operand] + upstream * slope  # the chain rule
+                        if not isfinite(total):
                             raise OverflowError
-                        steps.append(Step(node, position, slope, upstream, grads[operand]))
+                        if steps is not None:
+                            steps.append(Step(node, position, slope, upstream, total))
                 position += 1  # noqa: SIM113
         except (ArithmeticError, ValueError) as error:
             raise slope_failure(node, error) from None
-    if not on_values and not all(map(isfinite, grads.values())):
-        return sweep(output, nodes, steps=[])  # again, step by step, to name the overflow
     return grads
 
 

@@ -1,7 +1,7 @@
 """`explain`: the chain rule written out, as the tutorials do it by hand."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from math import prod
 from typing import TypeVar
@@ -58,29 +58,15 @@ def explain(value: Value, wrt: Value | None = None, *, max_lines: int = 40) -> E
         near = {value} | {x for node in {step.node for step in steps} for x in node.inputs}
         nodes = [node for node in nodes if node in near]
 
-    def section(title: str, lines: list[str]) -> str:
-        return "\n  ".join([title, *lines])
-
-    def cut(items: list[T]) -> list[T | None]:
-        return _without_middle(items, max_lines)
-
-    def gap(items: list[T]) -> str:
-        return f"... {len(items) - max_lines:,} more; raise max_lines to see them ..."
-
-    sections = [
-        section(
-            "Forward pass:", [gap(nodes) if n is None else names.forward(n) for n in cut(nodes)]
-        )
-    ]
+    sections = [("Forward pass:", _spelled(nodes, names.forward, max_lines))]
     if wrt is None or failure:
-        lines = [names.backward(step) if step else gap(steps) for step in cut(steps)]
-        seed = f"{names[value]}.grad = 1"
-        sections.append(section("Backward pass:", [seed, *lines, *[failure] * bool(failure)]))
+        lines = [f"{names[value]}.grad = 1", *_spelled(steps, names.backward, max_lines)]
+        sections.append(("Backward pass:", [*lines, failure] if failure else lines))
     elif wrt is value:
-        sections.append(f"d{names[value]}/d{names[wrt]} = 1")
+        sections.append((f"d{names[value]}/d{names[wrt]} = 1", []))
     else:
-        sections += [section(*part) for part in _by_paths(value, wrt, steps, names)]
-    return Explanation("\n\n".join(sections))
+        sections += _by_paths(value, wrt, steps, names)
+    return Explanation("\n\n".join("\n  ".join([title, *lines]) for title, lines in sections))
 
 
 def _by_paths(
@@ -101,18 +87,14 @@ def _by_paths(
     products = [prod(step.slope for step in path) for path in paths]
     lines = []
     for path, product in zip(paths, products, strict=True):
-        short = _without_middle(path, MAX_FACTORS)
-        symbols = [
-            f"d{names[s.node]}/d{names.operand(s.node.inputs[s.position])}" if s else "..."
-            for s in short
-        ]
-        slopes = " * ".join(factor(s.slope) if s else "..." for s in short)
-        lines.append(
-            " = ".join([" * ".join(symbols), *[slopes] * (len(path) > 1), number(product)])
-        )
+        symbols = " * ".join(_spelled(path, names.derivative, MAX_FACTORS, "..."))
+        slopes = " * ".join(_spelled(path, lambda step: factor(step.slope), MAX_FACTORS, "..."))
+        working = f"{symbols} = {slopes}" if len(path) > 1 else symbols
+        lines.append(f"{working} = {number(product)}")
     how_many = f"{count:,}" if count < COUNTLESS else "more than 10^30"
     which = "the one path" if count == 1 else f"each of the {how_many} paths"
-    lines += ["... and so on"] * (count > len(paths))
+    if count > len(paths):
+        lines.append("... and so on")
     yield f"Multiply the local slopes along {which} from {top} back to {bottom}:", lines
 
     if count == 1:
@@ -123,7 +105,7 @@ def _by_paths(
             [f"d{top}/d{bottom} = {' + '.join(map(factor, products))} = {total}"],
         )
     else:
-        lines = [names.backward(s) if s else "..." for s in _without_middle(arrivals, MAX_PATHS)]
+        lines = _spelled(arrivals, names.backward, MAX_PATHS, "...")
         title = (
             f"The sweep adds up the paths as they meet. It ends with the direct uses of {bottom}:"
         )
@@ -146,8 +128,10 @@ def _paths(start: Value, below: dict[Value | float, list[Step]]) -> Iterator[lis
             yield list(path)
 
 
-def _without_middle(items: list[T], most: int) -> list[T | None]:
-    """Keep `most` items, with None in the place of the others."""
+def _spelled(items: list[T], spell: Callable[[T], str], most: int, gap: str = "") -> list[str]:
+    """Spell at most `most` items, with a gap in the place of the middle ones."""
     if len(items) <= most:
-        return [*items]
-    return [*items[: most - most // 2], None, *items[len(items) - most // 2 :]]
+        return list(map(spell, items))
+    gap = gap or f"... {len(items) - most:,} more; raise max_lines to see them ..."
+    first, last = items[: most - most // 2], items[len(items) - most // 2 :]
+    return [*map(spell, first), gap, *map(spell, last)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from math import inf
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
@@ -67,20 +68,18 @@ def plot_boundary(
 
     across, up = [_span([row[i] for row in inputs]) for i in (0, 1)]
     grid = [[a, b] for b in up for a in across]
+    caption = ""
     if isinstance(model, Perceptron):  # its sum gives a straight line; its output, a staircase
         weights = [w.data for w in model.w]
-        scores, caption = [[0.0, ops.dot(weights, x, model.b.data)] for x in grid], ""
+        scores = [[0.0, ops.dot(weights, x, model.b.data)] for x in grid]
     elif not is_single:
-        scores, caption = model.predict(grid), ""
+        scores = model.predict(grid)
     elif len(classes) > 2:  # one output for all: the nearest class
         scores = [[-abs(entries(y)[0] - c) for c in classes] for y in model.predict(grid)]
-        caption = ""
     else:
         if threshold is None:
-            lows = [entries(y)[0] for y, label in zip(outputs, labels) if label == 0]
-            is_logit = classes == [0, 1] and fmean(lows or [0]) < -0.25
-            threshold = 0.0 if is_logit else fmean(classes)
-        threshold = read_setting(threshold, "threshold", at_least=-float("inf"))
+            threshold = _threshold(outputs, labels, classes)
+        threshold = read_setting(threshold, "threshold", at_least=-inf)
         scores = [[threshold, entries(y)[0]] for y in model.predict(grid)]
         caption = f"line: output = {number(threshold)}"
 
@@ -107,6 +106,12 @@ def plot_boundary(
     ax.set_title(caption, loc="right", fontsize="small")
     ax.legend(title="target", loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return ax
+
+
+def _threshold(outputs: list[Any], labels: list[float], classes: list[Any]) -> float:
+    """Divide logits at 0. They give themselves away by going negative where the target is 0."""
+    lows = [entries(y)[0] for y, label in zip(outputs, labels, strict=True) if label == 0]
+    return 0.0 if classes == [0, 1] and fmean(lows or [0]) < -0.25 else fmean(classes)
 
 
 def _axes(ax: Axes | None, size: tuple[float, float]) -> Axes:

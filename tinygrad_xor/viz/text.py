@@ -80,11 +80,15 @@ class Names(dict[Value, str]):
         """Spell one step of the forward pass."""
         return f"{self.formula(node)} = {number(self.data[node])}"
 
+    def derivative(self, step: Step) -> str:
+        """Spell the symbol of a step's local slope, such as `dy/dx`."""
+        return f"d{self[step.node]}/d{self.operand(step.node.inputs[step.position])}"
+
     def backward(self, step: Step) -> str:
         """Spell one step of the backward pass."""
         user, used = self[step.node], self.operand(step.node.inputs[step.position])
         return (
-            f"{used}.grad += d{user}/d{used} * {user}.grad = {factor(step.slope)} * "
+            f"{used}.grad += {self.derivative(step)} * {user}.grad = {factor(step.slope)} * "
             f"{factor(step.upstream)}, so {used}.grad = {number(step.total)}"
         )
 
