@@ -185,10 +185,16 @@ def _binary(op: Op, a: Any, b: Any) -> Value:
 
 def apply(op: Op, operands: tuple[Any, ...]) -> Value:
     """Make a node from any number of operands, even if none is a `Value`."""
-    numbers = [x._data for x in operands if type(x) is Value]
-    if len(numbers) < len(operands):
-        operands = tuple([x if isinstance(x, Value) else op.constant(x) for x in operands])
-        numbers = [x if type(x) is float else x._data for x in operands]
+    numbers = []
+    for x in operands:
+        if isinstance(x, Value):
+            numbers.append(x._data)
+        elif type(x) is float and isfinite(x):
+            numbers.append(x)
+        else:
+            return apply(
+                op, tuple([v if isinstance(v, Value) else op.constant(v) for v in operands])
+            )
     return _node(op, operands, tuple(numbers))
 
 

@@ -74,3 +74,10 @@ def test_cross_entropy_keeps_its_tails(logits, target):
 def test_bad_arguments_are_explained(loss, prediction, target, message):
     with pytest.raises(ValueError, match=message):
         loss(prediction, target)
+
+
+@pytest.mark.parametrize(
+    ("p", "y", "curvature"), [(0.25, 1, 16), (0.5, 0.25, 4), (1, 1, 1), (0, 0, 1)]
+)
+def test_the_second_derivative_of_bce_exists_at_the_ends_too(p, y, curvature):
+    assert hessian(bce)(p, y) == curvature
