@@ -14,7 +14,7 @@ from types import FunctionType, ModuleType
 from typing import Any, Protocol, cast
 
 from .codegen import Program, map_numbers
-from .engine import Value
+from .engine import Value, number_of
 from .floats import as_list
 from .ops import Op
 from .tape import Tape, active_tape
@@ -114,7 +114,7 @@ def trace(f: Callable[[list[Value]], Any], point: Sequence[float]) -> Program:
 
 def to_floats(result: Any) -> Any:
     """Replace each `Value` in a result by its number."""
-    return map_numbers(lambda x: x.data if isinstance(x, Value) else x, result)
+    return map_numbers(number_of, result)
 
 
 class _Snapshot(pickle.Pickler):

@@ -165,6 +165,11 @@ class Value:
         return type(self), (self._data,), (self.__dict__ or None, slots)
 
 
+def number_of(x: Any) -> Any:
+    """Return the `.data` of a `Value`, and anything else as it is."""
+    return x.data if isinstance(x, Value) else x
+
+
 # The forward pass: every operation ends in `_node`
 
 
@@ -234,13 +239,17 @@ def topological_order(*outputs: Value, since: int = 0) -> list[Value]:
 
 
 class Step(NamedTuple):
-    """One use of the chain rule: `node.inputs[position]` got `upstream * slope`, making `total`."""
+    """One use of the chain rule: the `operand` got `upstream * slope`, making `total`."""
 
     node: Value
     position: int
     slope: float
     upstream: float
     total: float
+
+    @property
+    def operand(self) -> Value | float:
+        return self.node.inputs[self.position]
 
 
 def sweep(

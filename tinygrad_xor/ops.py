@@ -67,8 +67,6 @@ class Op:
 
     def constant(self, operand: object) -> float:
         """Check a plain-number operand."""
-        if type(operand) is float and math.isfinite(operand):
-            return operand
         try:
             return finite(operand)
         except (TypeError, ValueError, OverflowError) as error:

@@ -5,7 +5,7 @@ from typing import Any
 
 from .. import ops
 from ..compiler import trace
-from ..engine import Value, topological_order
+from ..engine import Value, number_of, topological_order
 from ..floats import describe, entries
 from ..transforms import call_inside, gradient_of
 from .data import Row, fresh, read_choice, read_samples
@@ -33,6 +33,7 @@ class Objective:
         self.inputs, self.targets = read_samples(xs, ys)
         self.is_stock = is_stock(model) and self.loss in LOSSES.values()
 
+        self.parameters = list(model.parameters())
         self._check_parameters()
         [output] = Module.predict(model, self.inputs[:1])
         if self.loss in LOSSES.values():  # a user's loss may count its calls, so it is not tried
@@ -60,7 +61,7 @@ class Objective:
                         f"the model's {spell(computed[node])} was computed (by {node.op}), so it "
                         "cannot be trained: write Value(0.1 * number), not 0.1 * Value(number)"
                     )
-        if not list(self.model.parameters()):
+        if not self.parameters:
             raise ValueError("the model has no parameters: keep its Values in its attributes")
 
     def sample_loss(self, x: Row, y: Row) -> Any:
@@ -82,7 +83,7 @@ class Objective:
             rows = batch[start : start + ROWS_PER_GRAPH]
             losses = [self.sample_loss(self.inputs[i], self.targets[i]) for i in rows]
             total = ops.dot(losses, [1.0] * len(rows))
-            value = total.data if isinstance(total, Value) else total
+            value = number_of(total)
             slopes = gradient_of(total, params, on_values=False)
             totals = list(map(ops.ADD, totals, [*slopes, value])) if start else [*slopes, value]
         return totals

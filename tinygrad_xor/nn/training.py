@@ -56,7 +56,7 @@ def fit(
     """
     refuse_in_jit("fit()")
     objective = Objective(model, xs, ys, loss)
-    optimizer = _check_optimizer(model, optimizer)
+    optimizer = _check_optimizer(objective, optimizer)
     epochs = read_count(epochs, "epochs")
     size = len(objective.inputs)
     batch_size = size if batch_size is None else read_count(batch_size, "batch_size")
@@ -68,8 +68,8 @@ def fit(
 
     history = History()
     if record:
-        history._name_weights(model)
-        recorded = list(model.named_parameters().values())
+        named = model.named_parameters()
+        history._name_weights(named)
         predict = predictor(model, objective.inputs, epochs * size)
     params, order, bar = optimizer.params, list(range(size)), _Progress(progress, epochs)
     batches, has_stepped = [order], False
@@ -95,7 +95,7 @@ def fit(
                 raise OverflowError("the loss is too large for a float")
             history.loss.append(epoch_loss)
             if record:
-                history._weights.append([parameter.data for parameter in recorded])
+                history._weights.append([parameter.data for parameter in named.values()])
             bar.show(history.loss)
             if epoch_loss <= target_loss:
                 break
@@ -116,17 +116,16 @@ def fit(
     return history
 
 
-def _check_optimizer(model: Module, optimizer: Optimizer | None) -> Optimizer:
-    if isinstance(model, Perceptron):
+def _check_optimizer(objective: Objective, optimizer: Optimizer | None) -> Optimizer:
+    if isinstance(objective.model, Perceptron):
         raise ValueError("a Perceptron's threshold has no slope to follow: call model.fit(xs, ys)")
-    own = list(model.parameters())
     if optimizer is None:
-        return Adam(own, lr=DEFAULT_LR)
+        return Adam(objective.parameters, lr=DEFAULT_LR)
     if isinstance(optimizer, type) or not hasattr(optimizer, "params"):
         raise ValueError(
             f"optimizer must be one such as SGD(model.parameters(), 0.1), got {describe(optimizer)}"
         )
-    if set(own).isdisjoint(optimizer.params):
+    if set(objective.parameters).isdisjoint(optimizer.params):
         raise ValueError(
             "the optimizer holds none of this model's parameters: make it from model.parameters()"
         )

@@ -13,7 +13,7 @@ from typing import Any
 
 from .. import ops
 from ..compiler import trace
-from ..engine import Step, Value, sweep
+from ..engine import Step, Value, number_of, sweep
 from ..floats import as_list, describe, entries, finite
 from ..nn.module import Module
 from ..nn.objective import LossFunction, NotALossError, Objective
@@ -66,7 +66,7 @@ def check_gradient(f: Function, x: Any, gradient: Function | None = None) -> Che
     if not (gradient is None or callable(gradient)):
         raise ValueError(f"gradient must be a function of x, got {describe(gradient)}")
     given, is_list = read_point(x)
-    point = [v.data if isinstance(v, Value) else v for v in given]
+    point = list(map(number_of, given))
     if not point:
         raise ValueError("x is empty: give a number, or a list with at least one")
     names = [f"x[{i}]" for i in range(len(point))] if is_list else ["x"]
@@ -149,14 +149,10 @@ class _Claim:
     slack: Sequence[float] = ()
 
 
-def _number(result: Any) -> Any:
-    return result._data if isinstance(result, Value) else result
-
-
 def _why_undefined(evaluate: Callable[[], Any]) -> str:
     """Return "" if f has a value at the point, and refuse an f that cannot be checked anywhere."""
     try:
-        results = [_number(evaluate()) for _ in range(3)]
+        results = [number_of(evaluate()) for _ in range(3)]
     except NotALossError:
         raise
     except (ValueError, ArithmeticError) as error:
@@ -179,7 +175,7 @@ def _why_undefined(evaluate: Callable[[], Any]) -> str:
 
 def _formula_claim(gradient: Callable[[], Any], size: int) -> _Claim:
     try:
-        slopes = list(map(_number, entries(gradient())))
+        slopes = list(map(number_of, entries(gradient())))
     except (ValueError, ArithmeticError) as error:
         return _Claim([nan] * size, f"the gradient raises {type(error).__name__}: {error}")
     if len(slopes) != size:
@@ -207,7 +203,7 @@ def _autodiff_claim(output: Any, variables: list[Value]) -> _Claim:
     noise = sum(epsilon * abs(node._data) * abs(grad) for node, grad in grads.items() if node.op)
     size: dict[Any, float] = defaultdict(float, {output: 8 * epsilon})
     for step in steps:
-        size[step.node.inputs[step.position]] += size[step.node] * abs(step.slope)
+        size[step.operand] += size[step.node] * abs(step.slope)
     slopes = [grads.get(variable, 0.0) for variable in variables]
     return _Claim(slopes, "", steps, noise / 4, [size[variable] for variable in variables])
 
@@ -221,7 +217,7 @@ def _judge(
     negligible: float | None = None,
 ) -> CheckResult:
     def along(i: int, x: float) -> Any:
-        return _number(evaluate([*point[:i], x, *point[i + 1 :]]))
+        return number_of(evaluate([*point[:i], x, *point[i + 1 :]]))
 
     arguments = {
         name: compare(

@@ -77,9 +77,9 @@ def _by_paths(
     paths_to: dict[Value | float, int] = defaultdict(int, {value: 1})
     for step in steps:
         below[step.node].append(step)
-        operand = step.node.inputs[step.position]
+        operand = step.operand
         paths_to[operand] = min(paths_to[operand] + paths_to[step.node], COUNTLESS)
-    arrivals = [step for step in steps if step.node.inputs[step.position] is wrt]
+    arrivals = [step for step in steps if step.operand is wrt]
     count, total = paths_to[wrt], number(arrivals[-1].total)
     top, bottom = names[value], names[wrt]
 
@@ -122,7 +122,7 @@ def _paths(start: Value, below: dict[Value | float, list[Step]]) -> Iterator[lis
             choices.pop()
             continue
         path.append(step)
-        if further := below[step.node.inputs[step.position]]:
+        if further := below[step.operand]:
             choices.append(iter(further))
         else:
             yield list(path)

@@ -126,10 +126,12 @@ def _local_slopes(node: Value) -> Any:
     """Return the table's slope for each input, or None where there is no finite one."""
     if node.op and node.op.gradient:
         return node.op.gradient(*node._args)
-    slopes = []
-    for partial in node.op.partials if node.op else ():
-        try:
-            slopes.append(slope if isfinite(slope := partial(*node._args)) else None)
-        except (ValueError, ArithmeticError):
-            slopes.append(None)
+    slopes: dict[int, float | None] = {}
+    for position, operand in enumerate(node.inputs):
+        if node.op and isinstance(operand, Value):  # a constant has no slope to show
+            try:
+                slope = node.op.partials[position](*node._args)
+                slopes[position] = slope if isfinite(slope) else None
+            except (ValueError, ArithmeticError):
+                slopes[position] = None
     return slopes

@@ -100,7 +100,7 @@ def _backward_frames(view: View) -> Iterator[Frame]:
     steps, failure = recorded_sweep(output, view.all_nodes)
     unseen: Frame = {}  # gathers a run of steps whose edges are not drawn
     for step in steps:
-        operand = step.node.inputs[step.position]
+        operand = step.operand
         if not isinstance(operand, Value) or operand not in ids:
             continue
         grads = {ids[operand]: number(step.total)}

@@ -82,11 +82,11 @@ class Names(dict[Value, str]):
 
     def derivative(self, step: Step) -> str:
         """Spell the symbol of a step's local slope, such as `dy/dx`."""
-        return f"d{self[step.node]}/d{self.operand(step.node.inputs[step.position])}"
+        return f"d{self[step.node]}/d{self.operand(step.operand)}"
 
     def backward(self, step: Step) -> str:
         """Spell one step of the backward pass."""
-        user, used = self[step.node], self.operand(step.node.inputs[step.position])
+        user, used = self[step.node], self.operand(step.operand)
         return (
             f"{used}.grad += {self.derivative(step)} * {user}.grad = {factor(step.slope)} * "
             f"{factor(step.upstream)}, so {used}.grad = {number(step.total)}"
