@@ -128,6 +128,7 @@ outside = Value(1)
         lambda x: x if outside * 2 > 0 else -x,
         lambda x: setattr(outside, "data", 2),
         lambda x: x.backward(),
+        lambda x: MLP(1, [1]).state_dict(),
         lambda x: SGD([outside], 0.1).step(),
         lambda x: x * MLP(1, [1]).predict([1] * 200)[0],
         lambda x: swallow(tx.log, -x),

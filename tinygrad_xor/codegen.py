@@ -220,11 +220,12 @@ def map_numbers(convert: Callable[[Any], Any], result: Any) -> Any:
     if type(result) in (list, tuple):
         return type(result)([map_numbers(convert, part) for part in result])
     try:
-        return convert(result if isinstance(result, Value) else finite(result))
+        number = result if isinstance(result, Value) else finite(result)
     except TypeError:
         raise TypeError(
             f"a compiled function must return numbers, lists or tuples, not {describe(result)}"
         ) from None
+    return convert(number)
 
 
 def _spell_result(result: Any) -> str:
