@@ -1,4 +1,4 @@
-"""The table of operations: all the calculus that this library knows.
+"""The table of operations: all the library's calculus, but for a few entries in `nn/losses.py`.
 
 An operation is a name, a forward function on floats, and one partial derivative per input.
 A partial receives the inputs and then the result, `out`:
@@ -52,7 +52,7 @@ class Op:
     def __call__(self, *operands: Any) -> Any:
         if self.partials and len(operands) != len(self.partials):
             raise TypeError(f"{self} takes {len(self.partials)} input(s), got {len(operands)}")
-        for operand in operands:
+        for operand in operands:  # finite floats go straight on to the forward function
             if type(operand) is not float or not math.isfinite(operand):
                 for x in operands:
                     if hasattr(x, "_record"):  # a Value: let it add a node to its graph
@@ -125,6 +125,7 @@ def primitive(name: str, forward: Callable[..., float], *partials: Rule) -> Op:
 
 
 def flat(*args: object) -> float:
+    """The partial for an input that a small nudge leaves without effect."""
     return 0.0
 
 
