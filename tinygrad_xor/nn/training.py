@@ -2,7 +2,6 @@
 
 import sys
 import time
-from functools import partial
 from math import inf
 from typing import Any
 
@@ -10,10 +9,12 @@ from ..floats import describe
 from ..tape import refuse_in_jit
 from .data import read_choice, read_count, read_seed, read_setting
 from .history import History
-from .module import COMPILE_FROM_CALLS, Module, predictor, reworded
+from .module import Module
 from .objective import LossFunction, Objective
 from .optimizers import Adam, Optimizer
 from .perceptron import Perceptron
+from .prediction import predictor, reworded
+from .steps import Stepper
 
 DEFAULT_LR = 0.05
 DIVERGED = 1e12  # times the first loss: no run ends there by design
@@ -63,47 +64,37 @@ def fit(
     is_mean = read_choice(reduction, "reduction", {"mean": True, "sum": False})
     target_loss = -inf if target_loss is None else read_setting(target_loss, "target_loss", -inf)
     rng = read_seed(seed)
-    if jit is None:
-        jit = objective.is_stock and epochs * size >= COMPILE_FROM_CALLS
 
     history = History()
     if record:
         named = model.named_parameters()
         history._name_weights(named)
         predict = predictor(model, objective.inputs, epochs * size)
-    params, order, bar = optimizer.params, list(range(size)), _Progress(progress, epochs)
-    batches, has_stepped = [order], False
+    bar = _Progress(progress, epochs)
+    stepper = Stepper(
+        objective,
+        optimizer,
+        epochs=epochs,
+        batch_size=batch_size,
+        is_mean=is_mean,
+        rng=rng,
+        jit=jit,
+    )
     try:
-        measure = objective.compiled(params) if jit else partial(objective.eager, params)
-        for _ in range(epochs):
+        while len(history) < epochs:
             if record:
                 history._outputs.append(predict())
-            if batch_size < size:
-                rng.shuffle(order)
-                batches = [order[i : i + batch_size] for i in range(0, size, batch_size)]
-            epoch_loss = 0.0
-            for batch in batches:
-                grads = measure(batch)
-                batch_loss = grads.pop()
-                count = float(len(batch)) if is_mean else 1.0
-                for parameter, gradient in zip(params, grads):
-                    parameter._grad = gradient / count
-                has_stepped = True
-                optimizer.step()
-                epoch_loss += batch_loss / size if is_mean else batch_loss
-            if epoch_loss == inf:
-                raise OverflowError("the loss is too large for a float")
-            history.loss.append(epoch_loss)
+            stepper.run(history.loss, 1 if record else epochs - len(history), target_loss)
             if record:
                 history._weights.append([parameter.data for parameter in named.values()])
             bar.show(history.loss)
-            if epoch_loss <= target_loss:
+            if history.loss[-1] <= target_loss:
                 break
     except (ValueError, ArithmeticError) as error:
         message = (
             f"training stopped in epoch {len(history) + 1}, at the last finite weights: {error}"
         )
-        is_suspect = has_stepped or isinstance(error, OverflowError)
+        is_suspect = stepper.has_stepped or isinstance(error, OverflowError)
         raise reworded(error, f"{message}. {HINT}" if is_suspect else message) from None
     finally:
         bar.close()
@@ -152,7 +143,7 @@ class _Progress:
 
             self.bar = tqdm(total=self.epochs, initial=len(losses) - 1, unit="epoch")
         self.bar.set_postfix_str(f"loss={losses[-1]:.4g}", refresh=False)
-        self.bar.update()
+        self.bar.update(len(losses) - self.bar.n)
 
     def close(self) -> None:
         if self.bar is not None:
