@@ -72,11 +72,10 @@ def ours_compiled(work: Any) -> Run | None:
         return repeated(tx.jit(tx.value_and_grad(lambda x: work.scalar(x, tx))), work.x)
     model = loaded(tx.MLP(work.sizes[0], work.sizes[1:], activation="relu"), work)
     optimizer = tx.SGD(model.parameters(), lr=0)  # its time counts, though nothing moves
-    optimizer.zero_grad = lambda: None  # so that fit leaves its last gradient for us to check
 
     def run(n: int) -> Any:
         history = tx.fit(model, work.xs, work.ys, optimizer=optimizer, epochs=n, jit=True)
-        return history.loss[-1], [p.grad for p in model.parameters()]
+        return history.loss[-1], optimizer.state_dict()["velocity"]  # the last gradient
 
     return run
 

@@ -13,7 +13,22 @@ import numpy as np
 import pytest
 from support import relatively
 
-from tinygrad_xor import Value
+from tinygrad_xor import (
+    MLP,
+    SGD,
+    Value,
+    clip,
+    dot,
+    grad,
+    jit,
+    jvp,
+    log,
+    maximum,
+    minimum,
+    relu,
+    sqrt,
+    where,
+)
 
 
 def test_an_input_used_many_times_collects_every_use():
@@ -95,7 +110,7 @@ def test_the_graph_is_as_typed():
         (lambda: Value(1) / math.inf, ValueError, "div.*inf"),
         (lambda: Value(1) + "2", TypeError, "unsupported"),
         (lambda: Value(1) * 1j, TypeError, "unsupported"),
-        (lambda: math.exp(Value(1)), TypeError, r"\.exp\(\).*\.data"),
+        (lambda: math.exp(Value(1)), TypeError, r"exp\(x\).*primitive"),
         (lambda: float(Value(1)), TypeError, "drop its gradient"),
     ],
 )
@@ -104,7 +119,18 @@ def test_what_has_no_finite_answer_raises(f, error, message):
         f()
 
 
-@pytest.mark.parametrize("f", [lambda x: x.sqrt(), lambda x: x.sqrt() ** 2, lambda x: x**0.5 * 0])
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x: x.sqrt(),
+        lambda x: x.sqrt() ** 2,
+        lambda x: x**0.5 * Value(0),
+        lambda x: x.relu().sqrt(),
+        lambda x: maximum(x, 0) ** 0.5,
+        lambda x: (x * x).sqrt(),
+        lambda x: (x * 0 + x).sqrt(),
+    ],
+)
 def test_an_infinite_slope_raises_and_changes_no_grad(f):
     x, other = Value(0), Value(1)
     y = f(x) + other
@@ -227,7 +253,7 @@ def test_a_node_holds_no_closure_or_set():
     y = chain(Value(0), 20_000)
     size = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
-    assert y.data == 20_000 and size / 20_000 < 330
+    assert y.data == 20_000 and size / 20_000 < 290
 
 
 def test_graphs_in_separate_threads_do_not_disturb_each_other():
@@ -243,3 +269,80 @@ def test_graphs_in_separate_threads_do_not_disturb_each_other():
 def test_of_two_faults_in_one_sweep_the_first_is_named():
     with pytest.raises(OverflowError, match="div"):
         (1 / (Value(0).sqrt() + 1e-200)).backward()
+
+
+FLAT = [
+    (lambda x: maximum(x, 0) ** 0.5, -1),
+    (lambda x: sqrt(-minimum(x, 0)), 1),
+    (lambda x: sqrt(relu(x)), -1),
+    (lambda x: sqrt(clip(x, 0, 1)), -1),
+    (lambda x: where(x > 0, sqrt(x), 0), 0),
+    (lambda x: sqrt(x * 0), 2),
+    (lambda x: sqrt(0 / x), 2),
+    (lambda x: sqrt(dot([x], [0])), 2),
+    (lambda x: sqrt(x) * 0, 0),
+    (lambda x: relu(sqrt(x) - 1), 0),
+    (lambda x: log(1 / maximum(1e-200, x)), 0),
+]
+
+
+@pytest.mark.parametrize(("f", "point"), FLAT)
+def test_an_infinite_slope_behind_a_flat_edge_is_harmless(f, point):
+    def g(x):
+        return f(x) + 3 * x
+
+    x = Value(point)
+    g(x).backward()
+    fast = jit(grad(g))
+    fast(0.5)
+    assert [x.grad, grad(g)(point), jvp(g, point, 1)[1], fast(float(point))] == [3] * 4
+    assert grad(grad(g))(point) == 0
+
+
+def test_a_second_backward_after_a_step_says_to_compute_the_loss_again():
+    x = Value(1)
+    loss, optimizer = x * x, SGD([x], 0.1)
+    loss.backward()
+    optimizer.step()
+    optimizer.zero_grad()
+    with pytest.raises(RuntimeError, match="compute the loss again"):
+        loss.backward()
+    assert (x.data, x.grad) == (0.8, 0)
+
+
+@pytest.mark.parametrize("name", ["_backward", "_prev", "_op"])
+def test_micrograds_hooks_point_to_primitive(name):
+    with pytest.raises(AttributeError, match="primitive"):
+        setattr(Value(1), name, lambda: None)
+
+
+def test_backward_from_several_threads_adds_up():
+    model = MLP(2, [8, 1], seed=0)
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(lambda _: model([1, 2]).backward(), range(400)))
+    finally:
+        sys.setswitchinterval(interval)
+    assert model.parameters()[-1].grad == 400
+
+
+def test_the_short_cuts_of_add_and_mul_agree_with_the_table():
+    a, b = Value(2), Value(5)
+    for node in a + b, a * b:
+        arguments = (2.0, 5.0, node.op.forward(2.0, 5.0))
+        assert [node.data, *node.slopes] == [
+            arguments[2],
+            *[p(*arguments) for p in node.op.partials],
+        ]
+
+
+def test_a_subclass_of_value_works_eagerly_and_compiled():
+    class Parameter(Value):
+        pass
+
+    w = Parameter(3)
+    (w * 2 + w.exp() * 0 + dot([w], [w])).backward()
+    jit(lambda x: x * w * isinstance(w, Parameter))(4.0).backward()
+    assert (w.grad, type(w)) == (12, Parameter)

@@ -7,11 +7,13 @@ import pickle
 import random
 
 import mpmath as mp
+import numpy as np
 import pytest
 from support import relatively
 
 import tinygrad_xor as tx
 from tinygrad_xor import Value, dot, grad, hessian, jacobian, logsumexp, primitive, softmax
+from tinygrad_xor.operation import TABLE
 
 SMALLEST_NORMAL = 2.3e-308
 
@@ -27,6 +29,12 @@ def spread(lowest, highest, signed=True, count=120):
 def sig(x):
     return 1 / (1 + mp.exp(-x))
 
+
+def bell(x):
+    return 2 / mp.sqrt(mp.pi) * mp.exp(-x * x)
+
+
+INSIDE = [*spread(1e-300, 0.999), *[math.copysign(1, x) - x for x in spread(1e-15, 0.1)]]
 
 # name: (value, slope, second derivative, points)
 UNARY = {
@@ -88,6 +96,45 @@ UNARY = {
             if abs(x + 0.7518) > 1e-3 and abs(abs(x) - 2**0.5) > 1e-3
         ],
     ),
+    "asin": (mp.asin, lambda x: (1 - x * x) ** -0.5, lambda x: x * (1 - x * x) ** -1.5, INSIDE),
+    "acos": (mp.acos, lambda x: -((1 - x * x) ** -0.5), lambda x: -x * (1 - x * x) ** -1.5, INSIDE),
+    "atanh": (mp.atanh, lambda x: 1 / (1 - x * x), lambda x: 2 * x / (1 - x * x) ** 2, INSIDE),
+    "sinh": (mp.sinh, mp.cosh, mp.sinh, spread(1e-300, 710)),
+    "cosh": (mp.cosh, mp.sinh, mp.cosh, spread(1e-300, 710)),
+    "asinh": (
+        mp.asinh,
+        lambda x: (1 + x * x) ** -0.5,
+        lambda x: -x * (1 + x * x) ** -1.5,
+        spread(1e-300, 1e308),
+    ),
+    "acosh": (
+        mp.acosh,
+        lambda x: (x * x - 1) ** -0.5,
+        lambda x: -x * (x * x - 1) ** -1.5,
+        [1 + x for x in spread(1e-15, 1e308, False)],
+    ),
+    "expm1": (mp.expm1, mp.exp, mp.exp, spread(1e-300, 709)),
+    **{
+        f"log{base}": (
+            lambda x, base=base: mp.log(x, base),
+            lambda x, base=base: 1 / x / mp.log(base),
+            lambda x, base=base: -(x**-2) / mp.log(base),
+            [*spread(1e-150, 1e308, False), 1 + 1e-12],
+        )
+        for base in (2, 10)
+    },
+    "erf": (mp.erf, bell, lambda x: -2 * x * bell(x), [*spread(1e-300, 27), 1e5]),
+    "erfc": (mp.erfc, lambda x: -bell(x), lambda x: 2 * x * bell(x), [*spread(1e-300, 27), 1e5]),
+    "lgamma": (
+        lambda x: mp.re(mp.loggamma(x)),
+        mp.digamma,
+        lambda x: mp.zeta(2, x) if x > 0 else (mp.pi / mp.sinpi(x)) ** 2 - mp.zeta(2, 1 - x),
+        [
+            *spread(1e-100, 1e300, False, count=20),
+            *[zero + x for zero in (1, 1.4616321449683622, 2) for x in spread(1e-15, 0.1, count=8)],
+            *[-1e-20, -0.3, -1.25, -7.9, -3 + 1e-9, -1e9 - 0.5],
+        ],
+    ),
     "relu": (lambda x: max(x, 0), lambda x: int(x > 0), lambda x: 0, spread(1e-300, 1e308)),
     "leaky_relu": (
         lambda x: max(x, x / 100),
@@ -107,6 +154,53 @@ def _enough_digits_for_any_float():
 def exactly(expected, tolerance=1e-12):
     """Below the smallest normal float, fewer digits exist to be right."""
     return pytest.approx(float(expected), rel=tolerance, abs=SMALLEST_NORMAL * tolerance * 1e3)
+
+
+def test_every_public_function_has_an_oracle_a_method_and_a_docstring():
+    public = {op.name: op for op in TABLE.values() if op.__doc__}
+    assert all(getattr(tx, name) is op and op.__name__ in tx.__all__ for name, op in public.items())
+    assert {name for name, op in public.items() if len(op.partials) == 1} == UNARY.keys()
+
+
+@pytest.mark.parametrize(
+    "op", [op for op in TABLE.values() if op.textbook is not op.partials], ids=str
+)
+def test_a_careful_slope_equals_the_textbooks_where_that_is_sound(op):
+    point = [1.7 if op.name == "acosh" else 0.7, 0.4][: len(op.partials)]
+    arguments = (*point, op(*point))
+    assert [p(*arguments) for p in op.partials] == relatively([p(*arguments) for p in op.textbook])
+
+
+def test_hypot_and_atan2_match_mpmath_to_second_order():
+    for y, x in zip(spread(1e-60, 1e60), reversed(spread(1e-60, 1e60)), strict=True):
+        b, a = mp.mpf(y), mp.mpf(x)
+        h = mp.hypot(a, b)
+        angle, length = (lambda v: tx.atan2(*v)), (lambda v: tx.hypot(*v))
+        assert tx.value_and_grad(angle)([y, x]) == (
+            exactly(mp.atan2(b, a)),
+            [exactly(a / h**2), exactly(-b / h**2)],
+        )
+        assert grad(length)([y, x]) == [exactly(b / h), exactly(a / h)]
+        assert hessian(length)([y, x])[0] == [exactly(v / h**3, 1e-10) for v in (a * a, -a * b)]
+        assert hessian(angle)([y, x])[0][0] == exactly(-2 * a * b / h**4, 1e-10)
+
+
+def test_functions_map_over_lists_and_arrays():
+    x = Value(0)
+    assert tx.exp([0, (0,)]) == [1, [1]] and tx.maximum([1, 3], 2) == [2, 3]
+    assert tx.clip(np.array([[-1, 0.5]]), 0, np.ones((2, 1))).tolist() == [[0, 0.5]] * 2
+    assert tx.tanh(np.zeros(2)).dtype == softmax(np.zeros(2)).dtype == float
+    tx.where(np.array([True, False]), x, tx.exp(np.array([5.0, x]))).sum().backward()
+    assert x.grad == 2
+    with pytest.raises(ValueError, match="2 and 3"):
+        tx.hypot([1, 2], [1, 2, 3])
+
+
+def test_softmax_and_cross_entropy_are_single_named_nodes():
+    scores = [Value(1), Value(2), Value(3)]
+    assert [(p.op.name, p.inputs) for p in softmax(scores)] == [("softmax", tuple(scores))] * 3
+    loss = tx.cross_entropy(scores, 1)
+    assert (loss.op.name, loss.inputs[:3]) == ("cross_entropy", tuple(scores))
 
 
 @pytest.mark.parametrize("name", UNARY)
@@ -142,6 +236,7 @@ BINARY = [
         spread(1e-7, 1e7, False),
         spread(1e-20, 40),
     ),
+    (operator.mod, lambda a, b: (1, -mp.floor(a / b)), spread(1e-5, 1e5), spread(1e-5, 1e5)),
 ]
 
 
@@ -205,6 +300,11 @@ def test_dot_is_one_node_that_adds_from_left_to_right():
         (lambda x: tx.maximum(*x), [1e308, -1e308], [1, 0]),
         (lambda x: tx.minimum(*x), [2, 1], [0, 1]),
         (lambda x: tx.maximum(x, x), 3, 1),
+        (lambda x: tx.clip(*x), [0, 1, 2], [0, 1, 0]),
+        (lambda x: tx.clip(*x), [1.5, 1, 2], [1, 0, 0]),
+        (lambda x: tx.clip(*x), [2, 1, 2], [0.5, 0, 0.5]),
+        (lambda x: tx.where(*x), [0, 1, 2], [0, 0, 1]),
+        (lambda x: x[0] // x[1] + 7 % x[1], [7, 2], [0, -3]),
     ],
 )
 def test_kinks_follow_the_stated_conventions(f, x, slope):
@@ -238,6 +338,9 @@ def test_powers_at_zero_and_below():
         (tx.log, 0, ValueError, r"log\(0.0\)"),
         (tx.log1p, -1, ValueError, r"log1p\(-1.0\)"),
         (tx.sqrt, -4, ValueError, r"sqrt\(-4.0\)"),
+        (tx.asin, 2, ValueError, r"asin\(2.0\)"),
+        (tx.lgamma, -1, ValueError, r"lgamma\(-1.0\)"),
+        (lambda x: tx.clip(x, 2, 1), 0, ValueError, "low must not be above high"),
         (tx.exp, 710, OverflowError, r"exp\(710.0\)"),
         (lambda x: dot([x], [x]), 1e200, OverflowError, r"dot\(1e\+200"),
         (lambda x: tx.maximum(x, math.nan), 1, ValueError, "maximum.*nan"),

@@ -1,10 +1,14 @@
 import math
+from collections import namedtuple
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from support import relatively
 
 from tinygrad_xor import (
+    MLP,
+    Adam,
     Value,
     exp,
     grad,
@@ -15,15 +19,18 @@ from tinygrad_xor import (
     primitive,
     sin,
     sqrt,
+    transforms,
     value_and_grad,
 )
 
 
-@pytest.mark.parametrize("container", [list, tuple, np.array, iter])
-def test_any_flat_sequence_gives_lists_of_floats(container):
+@pytest.mark.parametrize(
+    ("container", "kind"), [(list, list), (tuple, tuple), (np.array, np.ndarray), (iter, list)]
+)
+def test_the_gradient_comes_in_the_container_of_x(container, kind):
     value, gradient = value_and_grad(lambda x: x[0] * x[1] ** 2)(container([2, 3]))
-    assert (value, gradient) == (18, [9, 12])
-    assert {type(value), *map(type, gradient)} == {float}
+    assert (value, list(gradient), type(gradient)) == (18, [9, 12], kind)
+    assert type(value) is float and all(isinstance(slope, float) for slope in gradient)
 
 
 def test_further_arguments_pass_through():
@@ -38,6 +45,7 @@ def test_further_arguments_pass_through():
 @pytest.mark.parametrize("f", [lambda x: 7, lambda x: Value(7), lambda x: Value(3) + 4])
 def test_a_function_that_ignores_its_input_has_gradient_zero(f):
     assert value_and_grad(f)([1, 2]) == (7, [0, 0])
+    assert type(grad(f)(1)) is float
     assert jvp(f, 1, 1) == (7, 0)
     assert hessian(f)([1, 2]) == [[0, 0], [0, 0]]
 
@@ -104,7 +112,7 @@ def test_jacobian_and_jvp_of_several_outputs():
 
     assert jacobian(f)([2, 3]) == [[3, 2], [math.cos(2), 0], [0, 0]]
     assert jvp(f, [2, 3], [1, 10]) == ([6, math.sin(2), 4], [23, math.cos(2), 0])
-    assert jacobian(lambda x: (x, x * x))(3) == [1, 6]
+    assert jacobian(lambda x: (x, x * x))(3) == (1, 6)
 
 
 def test_a_primitive_has_higher_derivatives():
@@ -119,8 +127,14 @@ def test_a_primitive_has_higher_derivatives():
     [
         (lambda: grad(lambda x: [x, x])(1), ValueError, "jacobian"),
         (lambda: grad(lambda x: None)(1), TypeError, "result of f"),
-        (lambda: grad(sum)([[1, 2]]), TypeError, "flat sequence"),
-        (lambda: grad(sin)("1"), TypeError, "x must be"),
+        (lambda: grad(sin)("1"), TypeError, "x: expected a real number"),
+        (lambda: grad(len)({"w": [1, None]}), TypeError, r'x\["w"\]\[1\]: .*None'),
+        (lambda: grad(len)({"w": np.array([[1, 2, math.nan]])}), ValueError, r'x\["w"\]\[0, 2\]'),
+        (lambda: grad(max, 1)(1, ["a"]), TypeError, r"args\[1\]\[0\]"),
+        (lambda: grad(sin, 1)(1), TypeError, "argnums is 1"),
+        (lambda: grad(max, (0, -2))(1, 2), ValueError, "twice"),
+        (lambda: grad(sin, has_aux=True)(1), TypeError, r"\(number, extras\)"),
+        (lambda: jvp(len, {"a": 1, "b": 2}, {"a": 1, "c": 2}), ValueError, "same keys"),
         (lambda: grad(sin)(math.nan), ValueError, "finite"),
         (lambda: jvp(sum, [1, 2], [1]), ValueError, "1 entries, but x has 2"),
         (lambda: jvp(sqrt, 0, 1), ValueError, r"sqrt\(0.0\)"),
@@ -134,16 +148,137 @@ def test_bad_calls_say_what_is_wrong_and_leave_no_trace(call, error, message):
     assert type(grad(sin)(0)) is float
 
 
-@pytest.mark.parametrize("transform", [grad, hessian, jit, lambda f: jit(grad(f))])
-@pytest.mark.parametrize(
-    "f", [lambda v: sum(2 * v), lambda v: sum(v + v), lambda v: sum(v[1:] * 2)]
-)
-def test_array_arithmetic_on_the_list_is_refused_and_not_taken_for_repeating_it(transform, f):
-    with pytest.raises(TypeError, match=r"np\.array\(x\)"):
-        transform(f)(np.array([1.0, 2.0]))
+A = np.array([[1.0, 2.0], [-0.5, 3.0]])
 
 
-def test_array_arithmetic_works_on_an_array_made_from_the_list():
-    x = np.array([1.0, 2.0])
-    assert value_and_grad(lambda v: np.sum((2 * np.array(v)) ** 2))(x) == (20, [8, 16])
-    assert grad(lambda v: sum(v + x) + sum(v * x) + sum(v + [1]))(x) == [3, 4]
+def in_place(x):
+    x += np.ones(2)
+    x *= 2
+    x[0] = x[0] * x[1]
+    return np.sum(x**2)
+
+
+UFUNCS = "exp log sqrt sin cos tan tanh arctan arcsin arccos sinh cosh arcsinh arccosh arctanh "
+UFUNCS += "expm1 log1p log2 log10 abs fabs square negative reciprocal conjugate"
+ARRAY_CODE = [
+    in_place,
+    lambda x: np.sum((x + [1.0, 1.0]) ** 2),
+    lambda x: np.sum((2 * x.copy()) ** 2),
+    lambda x: np.sum(x[x > 0.5] ** 2) + np.sum(x[x != 0]),
+    lambda x: x @ A @ x + np.trace(np.outer(x, x)),
+    lambda x: np.mean(x) * np.var(x) + np.std(x) + x.std(ddof=1),
+    lambda x: np.var([x[0], 3 * x[0]]) + np.linalg.norm(x),
+    lambda x: np.sum(np.where(x > 0.5, x, x * x) + np.clip(x, 0, 0.5) + np.maximum(x, 0.5)),
+    lambda x: np.arctan2(x[0], x[1]) + np.hypot(x, 2).sum() + np.sum(x % 0.25 + x // 0.25),
+    lambda x: np.prod(np.cumsum(np.sort(-x))) + x[np.argmax(x)],
+    lambda x: np.sum(exp(np.array([0.0, x[0], x[1]]))),
+    *[
+        lambda x, name=name: getattr(np, name)(x + (name == "arccosh")).sum()
+        for name in UFUNCS.split()
+    ],
+]
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, jit], ids=["eager", "jit"])
+@pytest.mark.parametrize("f", ARRAY_CODE)
+def test_numpy_code_keeps_its_value_and_gets_its_slope(f, wrap):
+    x = np.array([0.3, 0.8])
+    value, gradient = wrap(value_and_grad(f))(x)
+    measured = [(f(x + step) - f(x - step)) / 2e-6 for step in 1e-6 * np.eye(2)]
+    assert value == relatively(f(x.copy())) and x.tolist() == [0.3, 0.8]
+    assert gradient.dtype == float and gradient == relatively(np.array(measured), 1e-7)
+
+
+def test_nested_arguments_and_argnums():
+    Line = namedtuple("Line", "slope offset")
+
+    def f(p, scale, x):
+        return scale * (np.sum(p["W"] @ x) + p["line"].slope * p["line"].offset[0])
+
+    p, x = {"W": A, "line": Line(2, [3])}, np.array([1.0, -1.0])
+    by_x, by_p = grad(f, argnums=(-1, 0))(p, 10, x)
+    assert by_x.tolist() == [5, 50] and by_p["W"].tolist() == [[10, -10], [10, -10]]
+    assert by_p["line"] == Line(30, [20]) and grad(f, 1)(p, 10, x) == 1.5
+
+
+def test_has_aux_hands_on_the_extras_as_floats():
+    def f(x):
+        return x * x, {"half": x / 2, "both": np.array([x, x]), "name": "a", "count": 3}
+
+    (value, extras), slope = value_and_grad(f, has_aux=True)(3)
+    assert (value, slope, extras["both"].dtype, type(extras["half"])) == (9, 6, float, float)
+    assert [extras[key] for key in ("half", "name", "count")] == [1.5, "a", 3]
+    assert grad(f, has_aux=True)(3)[0] == 6
+
+
+def test_a_jacobian_has_the_shape_of_the_output_and_then_that_of_x():
+    assert jacobian(lambda x: A @ x)(np.ones(2)).tolist() == A.tolist()
+    assert jacobian(lambda x: A @ x)([1, 1]).tolist() == A.tolist()
+    assert jacobian(lambda x: np.outer(x[0], [1, 2, 3]))(np.ones((1, 4))).shape == (4, 3, 1, 4)
+    blocks = hessian(lambda p: p["b"] * np.sum(p["w"] ** 2))({"w": np.array([1, 2]), "b": 3})
+    assert blocks["w"]["w"].tolist() == [[6, 0], [0, 6]] and blocks["b"]["b"] == 0
+    assert blocks["w"]["b"].tolist() == blocks["b"]["w"].tolist() == [2, 4]
+
+
+@pytest.mark.parametrize(("inputs", "outputs", "unused"), [(2, 5, "reverse"), (5, 2, "forward")])
+def test_jacobian_sweeps_the_shorter_way(inputs, outputs, unused, monkeypatch):
+    monkeypatch.delattr(transforms, unused)
+    rows = jacobian(lambda x: [k * sum(v * v for v in x) for k in range(outputs)])(range(inputs))
+    assert rows == [[2 * k * v for v in range(inputs)] for k in range(outputs)]
+
+
+def test_a_direction_is_matched_by_key():
+    assert jvp(lambda p: p["a"] - p["b"], {"a": 1, "b": 2}, {"b": 1, "a": 0}) == (-1, -1)
+    assert jvp(np.sum, np.ones((1, 2)), [[1, 2]]) == (2, 3)
+
+
+def test_equal_numbers_are_equal_within_a_transform_and_weights_stay_apart():
+    a, b, nodes = Value(1), Value(1), []
+
+    def f(x):
+        nodes.extend([x[0] * 2, x[1] * 2])
+        assert a not in [b] and a * 2 not in [b * 2] and nodes[0] == nodes[1] and x[0] == a
+        return 3 * x[0] if x[0] == x[1] else x[0] + x[1]
+
+    assert value_and_grad(f)([1, 1]) == (3, [3, 0])
+    assert nodes[0] != nodes[1] and nodes.index(nodes[1]) == 1
+
+
+def test_a_captured_value_stays_connected_to_the_result():
+    w = Value(3)
+    g = grad(lambda x: w * x * x)(1.0)
+    (w * w + g * g).backward()
+    assert w.grad == 30
+    assert type(grad(lambda x: w * x * x, detach=True)(1.0)) is float
+    assert type(hessian(lambda x: w * x * x, detach=True)(1.0)) is float
+    assert grad(lambda x: w * x * x)(w) == 18
+
+
+def test_the_gradient_in_a_models_own_weights_points_to_backward():
+    model = MLP(2, [2, 1], seed=0)
+    with pytest.raises(ValueError, match=r"backward\(\)"):
+        grad(lambda p: model([1, 2]) ** 2)(model.parameters())
+
+
+def test_a_gradient_taken_in_another_thread_is_still_nested():
+    def f(x):
+        with ThreadPoolExecutor(2) as pool:
+            return sum(pool.map(lambda k: grad(lambda y: k * x * y * y)(1.0), [1, 2]))
+
+    assert grad(f)(5) == jit(grad(f))(5.0) == 6
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, jit], ids=["eager", "jit"])
+def test_a_physics_informed_loss_trains(wrap):
+    model = MLP(1, [6, 1], seed=0)
+    optimizer, times = Adam(model.parameters(), 0.03), [0, 0.25, 0.5, 0.75, 1]
+
+    @wrap
+    def loss():  # u' = -u, and u(0) = 1
+        return sum((grad(model)(t) + model(t)) ** 2 for t in times) + (model(0) - 1) ** 2
+
+    for _ in range(200):
+        optimizer.zero_grad()
+        loss().backward()
+        optimizer.step()
+    assert model.predict(times) == pytest.approx([math.exp(-t) for t in times], abs=0.01)

@@ -1,10 +1,10 @@
-"""`Value`, a number that remembers how it was made, and the sweep that finds its gradient.
+"""`Value`, a number that remembers how it was made, and `backward()`, which finds its gradient.
 
-Each operation on a `Value` makes a new one that points at its inputs, so a calculation leaves
-a graph behind. To learn how the output depends on every node, visit the nodes from last to
-first, and apply the chain rule along each edge:
+Each operation on a `Value` makes a new one that points at its inputs, and notes its own slope in
+each of them. So a calculation leaves a graph behind. To learn how the output depends on every
+node, visit the nodes from last to first, and apply the chain rule along each edge:
 
-    gradient of the input += gradient of the node * the node's slope in that input
+    gradient of the input += the node's slope in that input * gradient of the node
 
 It is `+=` because an input that is used twice moves the output twice. It is last to first
 because a node must hear from all its users before it passes its gradient on.
@@ -16,22 +16,22 @@ from collections.abc import Sequence
 from itertools import count
 from math import isfinite
 from operator import attrgetter
-from typing import Any, NamedTuple, NoReturn
+from threading import RLock
+from typing import TYPE_CHECKING, Any
 
-from . import ops
-from .floats import finite
-from .ops import Op
-from .tape import current_tape, refuse_in_jit
+from .floats import finite, is_real
+from .manners import Manners
+from .operation import Op
+from .ops import ABS, ADD, DIV, MUL, NEG, POW, SUB
+from .special import FLOORDIV, MOD
+from .sweeps import careful_gradients, refuse_if_stale
 
-_clock = count()
-_new = object.__new__
+clock = count()  # numbers the nodes in the order of their birth
+_one_pass_at_a_time = RLock()  # a pass keeps its notes on the nodes, which threads may share
 
 
-class Value:
-    """A float in a graph of operations.
-
-    `.op` is the operation that made it (None for a leaf, which you made yourself), and
-    `.inputs` are that operation's operands in order: `Value`s, and floats for constants.
+class Value(Manners):
+    """A float in a graph of operations: `.data` is the number, and `.grad` its gradient.
 
     >>> x = Value(3.0)
     >>> y = x * x + 2 * x
@@ -40,185 +40,212 @@ class Value:
     (15.0, 8.0)
     """
 
-    __slots__ = ("__dict__", "_args", "_born", "_data", "_grad", "inputs", "label", "op")
+    # Most nodes have at most two inputs, _a and _b. Their numbers were _x and _y, and the slopes
+    # in them are _da and _db. A wider node keeps three lists of the same things in _wide.
+    # Lists for all would be tidier, but would double the time, in Python's garbage collector.
+    __slots__ = ("_data", "_grad", "label", "op", "born", "_walk", "_total", "__dict__",  # noqa: RUF023
+                 "_a", "_b", "_x", "_y", "_da", "_db", "_wide")  # fmt: skip
+
+    _a: Value; _x: float; _da: float  # fmt: skip  # noqa: E702
+    _b: Value; _y: float; _db: float  # fmt: skip  # noqa: E702
+    _wide: tuple[Sequence[Value], Sequence[float], Sequence[float]] | None
+    _total: float  # this node's gradient so far, during a backward pass
 
     def __init__(self, data: float, *, label: str = "") -> None:
-        self._data = finite(data)
+        self._data = data if type(data) is float and isfinite(data) else finite(data)
         self._grad = 0.0
         self.label = label
-        self.op: Op | None = None
-        self.inputs: tuple[Value | float, ...] = ()
-        # What the partials will receive: the inputs' numbers as they were, then the result.
-        self._args: tuple[float, ...] = ()
-        self._born = next(_clock)
+        self.op = None  # the operation that made it; None for a leaf, which you made
+        self.born = next(clock)
+        self._walk: object = None  # the latest walk over the graph that met this node
 
-    @property
-    def data(self) -> float:
-        """The number itself."""
-        refuse_in_jit("reading .data (as if, max, ==, bool and detach do)")
-        return self._data
+    # + and * are most of any program, so they are written out. The rest are read from `ops.py`.
 
-    @data.setter
-    def data(self, number: float) -> None:
-        refuse_in_jit("setting .data")
-        self._data = finite(number)
+    def __add__(self, other: Value | float) -> Value:
+        if type(self) is type(other) is Value:
+            x, y = self._data, other._data
+            if isfinite(out := x + y):
+                return _node(ADD, out, self, other, x, y, 1.0, 1.0)  # both slopes are 1
+        return _binary(ADD, self, other)
 
-    @property
-    def grad(self) -> float:
-        """The slope of the output in this `Value`, once `backward()` has run."""
-        refuse_in_jit("reading .grad")
-        return self._grad
-
-    @grad.setter
-    def grad(self, number: float) -> None:
-        refuse_in_jit("setting .grad")
-        self._grad = finite(number)
+    def __mul__(self, other: Value | float) -> Value:
+        if type(self) is type(other) is Value:
+            x, y = self._data, other._data
+            if isfinite(out := x * y):
+                return _node(MUL, out, self, other, x, y, y, x)  # each slope is the other factor
+        return _binary(MUL, self, other)
 
     def backward(self) -> None:
         """Find the slope of this `Value` in everything that went into it.
 
         Leaves add it to their `.grad`; inner nodes show the latest pass alone.
         """
-        refuse_in_jit("backward()")
-        grads = sweep(self, topological_order(self))
-        for node in grads:
-            if node._grad and node.op is None:
-                grads[node] = ops.ADD(node._grad, grads[node])
-        for node, gradient in grads.items():  # only now, so that a failure changes nothing
-            node._grad = gradient
+        with _one_pass_at_a_time:
+            nodes = self._chain_rule()
+            refuse_if_stale(self, nodes)
+            leaf_grads = [node._grad + node._total for node in nodes if node.op is None]
+            if not isfinite(sum(leaf_grads) + CONSTANT._total):  # some slope is infinite
+                totals = careful_gradients(nodes, [node._total for node in nodes])  # or it raises
+                for node, total in zip(nodes, totals):
+                    node._total = total
+            for node in nodes:  # only now, so that a failure changes nothing
+                node._grad = node._grad + node._total if node.op is None else node._total
+
+    def _chain_rule(self) -> list[Value]:
+        """Return all the nodes that led to this one, each with its gradient in `_total`."""
+        nodes = topological_order(self)
+        for node in nodes:
+            node._total = 0.0
+        self._total, CONSTANT._total = 1.0, 0.0
+        for node in reversed(nodes):
+            if node.op is None:
+                continue
+            if node._wide:
+                upstream, (sources, _, slopes) = node._total, node._wide
+                for source, slope in zip(sources, slopes):
+                    source._total += slope * upstream
+            else:
+                node._a._total += node._da * node._total
+                node._b._total += node._db * node._total
+        return nodes
+
+    # fmt: off
+    def __sub__(self, other: Value | float) -> Value: return _binary(SUB, self, other)
+    def __truediv__(self, other: Value | float) -> Value: return _binary(DIV, self, other)
+    def __pow__(self, other: Value | float) -> Value: return _binary(POW, self, other)
+    def __mod__(self, other: Value | float) -> Value: return _binary(MOD, self, other)
+    def __floordiv__(self, other: Value | float) -> Value: return _binary(FLOORDIV, self, other)
+
+    def __radd__(self, other: float) -> Value: return _binary(ADD, other, self)
+    def __rsub__(self, other: float) -> Value: return _binary(SUB, other, self)
+    def __rmul__(self, other: float) -> Value: return _binary(MUL, other, self)
+    def __rtruediv__(self, other: float) -> Value: return _binary(DIV, other, self)
+    def __rpow__(self, other: float) -> Value: return _binary(POW, other, self)
+    def __rmod__(self, other: float) -> Value: return _binary(MOD, other, self)
+    def __rfloordiv__(self, other: float) -> Value: return _binary(FLOORDIV, other, self)
+
+    def __pos__(self) -> Value: return self
+    def __neg__(self) -> Value: return self._unary(NEG)
+    def __abs__(self) -> Value: return self._unary(ABS)
+    # fmt: on
+
+    def _set_data(self, number: float) -> None:
+        self._data = finite(number)
+
+    def _set_grad(self, number: float) -> None:
+        self._grad = finite(number)
+
+    if not TYPE_CHECKING:  # properties, so that nothing but a finite float is ever stored
+        data = property(attrgetter("_data"), _set_data)
+        grad = property(attrgetter("_grad"), _set_grad)
 
     def detach(self) -> Value:
         """Return a new leaf with the same number: no gradient flows back through it."""
         return Value(self.data, label=self.label)
 
-    def _record(self, op: Op, operands: tuple[Any, ...]) -> Value:
-        """Apply `op` to any mix of `Value`s and numbers. This is all that `ops` knows of us."""
-        return _unary(op, self) if len(operands) == 1 else apply(op, operands)
+    @property
+    def sources(self) -> Sequence[Value | None]:
+        """The `Value` that each input came from, or None for a plain number."""
+        return [None if v is CONSTANT else v for v in self.edges()[0]]
 
-    # fmt: off
-    def __add__(self, other: Value | float) -> Value: return _binary(ops.ADD, self, other)
-    def __sub__(self, other: Value | float) -> Value: return _binary(ops.SUB, self, other)
-    def __mul__(self, other: Value | float) -> Value: return _binary(ops.MUL, self, other)
-    def __truediv__(self, other: Value | float) -> Value: return _binary(ops.DIV, self, other)
-    def __pow__(self, other: Value | float) -> Value: return _binary(ops.POW, self, other)
+    def edges(self) -> tuple[Sequence[Value], Sequence[float], Sequence[float]]:
+        """Return for each input its source, its number, and the slope in it."""
+        if self.op is None:
+            return (), (), ()
+        if self._wide:
+            return self._wide
+        if len(self.op.partials) == 1:
+            return (self._a,), (self._x,), (self._da,)
+        return (self._a, self._b), (self._x, self._y), (self._da, self._db)
 
-    def __radd__(self, other: float) -> Value: return _binary(ops.ADD, other, self)
-    def __rsub__(self, other: float) -> Value: return _binary(ops.SUB, other, self)
-    def __rmul__(self, other: float) -> Value: return _binary(ops.MUL, other, self)
-    def __rtruediv__(self, other: float) -> Value: return _binary(ops.DIV, other, self)
-    def __rpow__(self, other: float) -> Value: return _binary(ops.POW, other, self)
+    # The forward pass. `apply_op` handles every case; `_unary` and `_binary` are quicker for the
+    # usual ones, and hand over to it whenever anything is out of the ordinary.
 
-    def __pos__(self) -> Value: return self
-    def __neg__(self) -> Value: return _unary(ops.NEG, self)
-    def __abs__(self) -> Value: return _unary(ops.ABS, self)
+    def apply_op(self, op: Op, operands: Sequence[Any]) -> Value:
+        """Make a node from any mix of `Value`s and numbers. Calling an `Op` leads here."""
+        if len(operands) == 1 and type(self) is Value and op.partials:
+            return self._unary(op)
+        return apply(op, operands)
 
-    def exp(self) -> Value: return _unary(ops.exp, self)
-    def log(self) -> Value: return _unary(ops.log, self)
-    def log1p(self) -> Value: return _unary(ops.log1p, self)
-    def sqrt(self) -> Value: return _unary(ops.sqrt, self)
-    def sin(self) -> Value: return _unary(ops.sin, self)
-    def cos(self) -> Value: return _unary(ops.cos, self)
-    def tan(self) -> Value: return _unary(ops.tan, self)
-    def atan(self) -> Value: return _unary(ops.atan, self)
-    def tanh(self) -> Value: return _unary(ops.tanh, self)
-    def sigmoid(self) -> Value: return _unary(ops.sigmoid, self)
-    def relu(self) -> Value: return _unary(ops.relu, self)
-    def leaky_relu(self) -> Value: return _unary(ops.leaky_relu, self)
-    def softplus(self) -> Value: return _unary(ops.softplus, self)
-    def gelu(self) -> Value: return _unary(ops.gelu, self)
-
-    def __lt__(self, other: Value | float) -> bool: return self.data < other
-    def __le__(self, other: Value | float) -> bool: return self.data <= other
-    def __gt__(self, other: Value | float) -> bool: return self.data > other
-    def __ge__(self, other: Value | float) -> bool: return self.data >= other
-    def __bool__(self) -> bool: return self.data != 0
-    # fmt: on
-
-    def __eq__(self, other: object) -> bool:
-        if not isinstance(other, Value):
-            return self.data == other
-        tape = current_tape()
-        if tape and self is not other and max(self._born, other._born) >= tape.since:
-            tape.refuse("== between two Values")
-        # Two weights that happen to be equal are still two weights: `p in params` needs that.
-        return self is other
-
-    __hash__ = object.__hash__
-
-    def __float__(self) -> NoReturn:
-        raise TypeError(
-            "turning a Value into a float would drop its gradient: write x.exp() in place of "
-            "math.exp(x), and so on, or x.data if you want the bare number"
-        )
-
-    def __format__(self, spec: str) -> str:
-        return format(self._data, spec) if spec else repr(self)
-
-    def __repr__(self) -> str:
-        label = f", label={self.label!r}" if self.label else ""
-        return f"Value(data={self._data!r}, grad={self._grad!r}{label})"
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        if self.op is not None:
-            raise TypeError("only a leaf Value can be copied or pickled: call .detach() first")
-        slots = {"_grad": self._grad, "label": self.label}
-        return type(self), (self._data,), (self.__dict__ or None, slots)
+    def _unary(self, op: Op) -> Value:
+        if type(self) is not Value:
+            return self.apply_op(op, (self,))
+        x = self._data
+        try:
+            if isfinite(out := op.forward(x)):
+                return _node(op, out, self, CONSTANT, x, 0.0, op.partials[0](x, out), 0.0)
+        except (ArithmeticError, ValueError):
+            pass
+        return apply(op, (self,))
 
 
-def number_of(x: Any) -> Any:
-    """Return the `.data` of a `Value`, and anything else as it is."""
-    return x.data if isinstance(x, Value) else x
+CONSTANT = Value(0.0)  # stands in for the source of a plain number; its gradient is thrown away
+_PLAIN = {float, int}
+_new, _birth = object.__new__, attrgetter("born")
 
 
-# The forward pass: every operation ends in `_node`
-
-
-def _unary(op: Op, x: Value) -> Value:
-    return _node(op, (x,), (x._data,))
-
-
-def _binary(op: Op, a: Any, b: Any) -> Value:
+def _binary(op: Op, left: Any, right: Any) -> Value:
     try:
-        x = a._data if isinstance(a, Value) else (a := finite(a))
-        y = b._data if isinstance(b, Value) else (b := finite(b))
-    except TypeError:  # Python will ask the other operand, which may be an array
-        return NotImplemented  # type: ignore[no-any-return]
-    except (ValueError, OverflowError) as error:
-        raise type(error)(f"{op}: {error}") from None
-    return _node(op, (a, b), (x, y))
+        if type(left) is Value and type(right) is Value:
+            x, y = left._data, right._data
+            if isfinite(out := op.forward(x, y)):
+                by_left, by_right = op.partials
+                return _node(op, out, left, right, x, y, by_left(x, y, out), by_right(x, y, out))
+        elif type(left) is Value and type(right) in _PLAIN:
+            x, y = left._data, float(right)
+            if isfinite(y + (out := op.forward(x, y))):
+                return _node(op, out, left, CONSTANT, x, y, op.partials[0](x, y, out), 0.0)
+        elif type(right) is Value and type(left) in _PLAIN:
+            x, y = float(left), right._data
+            if isfinite(x + (out := op.forward(x, y))):
+                return _node(op, out, CONSTANT, right, x, y, 0.0, op.partials[1](x, y, out))
+    except (ArithmeticError, ValueError):
+        pass
+    node, other = (left, right) if issubclass(type(left), Value) else (right, left)
+    if type(other) in _PLAIN or hasattr(other, "apply_op") or is_real(other):
+        return node.apply_op(op, (left, right))  # type: ignore[no-any-return]
+    return NotImplemented  # type: ignore[no-any-return]  # Python asks the other: an array, maybe
 
 
-def apply(op: Op, operands: tuple[Any, ...]) -> Value:
+def apply(op: Op, operands: Sequence[Any]) -> Value:
     """Make a node from any number of operands, even if none is a `Value`."""
-    numbers = []
-    for x in operands:
-        if isinstance(x, Value):
-            numbers.append(x._data)
-        elif type(x) is float and isfinite(x):
-            numbers.append(x)
-        else:
-            return apply(
-                op, tuple([v if isinstance(v, Value) else op.constant(v) for v in operands])
-            )
-    return _node(op, operands, tuple(numbers))
+    sources: Any = operands
+    numbers = [x._data for x in operands if type(x) is Value]
+    if len(numbers) < len(operands):
+        sources, numbers = [], []
+        for x in operands:
+            if type(x) in _PLAIN or not hasattr(x, "apply_op"):
+                sources.append(CONSTANT)
+                numbers.append(float(x) if type(x) in _PLAIN and isfinite(x) else op.constant(x))
+            elif type(x) is Value or type(x).apply_op is Value.apply_op:
+                sources.append(x)
+                numbers.append(x._data)
+            else:  # it has its own idea of what operations mean
+                return x.apply_op(op, operands)  # type: ignore[no-any-return]
+    out = op.value(numbers)
+    node = _node(op, out, CONSTANT, CONSTANT, 0.0, 0.0, 0.0, 0.0)
+    node._wide = sources, numbers, op.slopes((*numbers, out), sources, CONSTANT)
+    return node
 
 
-def _node(op: Op, inputs: tuple[Value | float, ...], numbers: tuple[float, ...]) -> Value:
-    tape = current_tape()
-    try:
-        out = op.forward(*numbers)
-        if not isfinite(out):
-            raise OverflowError
-    except (ArithmeticError, ValueError) as error:
-        if tape:
-            tape.failed = True
-        raise op.failure(numbers, error) from None
-    node = _new(Value)  # skips the checks of __init__: this is the hottest path
+def node_with_slopes(
+    op: Op, out: float, sources: Sequence[Value | None], numbers: Any, slopes: Any
+) -> Value:
+    """Make a node whose value and slopes were worked out elsewhere."""
+    node = _node(op, out, CONSTANT, CONSTANT, 0.0, 0.0, 0.0, 0.0)
+    node._wide = [CONSTANT if v is None else v for v in sources], numbers, slopes
+    return node
+
+
+def _node(
+    op: Op, out: float, a: Value, b: Value, x: float, y: float, da: float, db: float
+) -> Value:
+    node: Value = _new(Value)  # skips the checks of __init__: this is the hottest path
     node._data, node._grad, node.label = out, 0.0, ""
-    node.op, node.inputs, node._args = op, inputs, numbers + (out,)
-    node._born = next(_clock)
-    if tape:
-        tape.nodes.append(node)
+    node.op, node.born, node._walk = op, next(clock), None
+    node._a, node._x, node._da = a, x, da
+    node._b, node._y, node._db = b, y, db
+    node._wide = None
     return node
 
 
@@ -226,87 +253,35 @@ def _node(op: Op, inputs: tuple[Value | float, ...], numbers: tuple[float, ...])
 
 
 def topological_order(*outputs: Value, since: int = 0) -> list[Value]:
-    """List the nodes that lead to `outputs`, each after its inputs (none born before `since`)."""
-    nodes = list(dict.fromkeys(outputs))
-    seen = set(nodes)
-    for node in nodes:  # the list grows as we walk it, so depth costs no recursion
-        for operand in node.inputs:
-            if operand not in seen and isinstance(operand, Value) and operand._born >= since:
-                seen.add(operand)
-                nodes.append(operand)
-    nodes.sort(key=attrgetter("_born"))  # nothing is made before its inputs are
+    """List the nodes that lead to `outputs`, each after its inputs.
+
+    A node that was born before `since` is listed, but the walk stops there.
+    """
+    nodes, pending = [], list(dict.fromkeys(outputs))  # a stack, so depth costs no recursion
+    with _one_pass_at_a_time:
+        CONSTANT._walk = this_walk = object()
+        for node in pending:
+            node._walk = this_walk
+        while pending:
+            nodes.append(node := pending.pop())
+            if node.op is not None and node.born >= since:
+                for source in node._wide[0] if node._wide else (node._a, node._b):
+                    if source._walk is not this_walk:
+                        source._walk = this_walk
+                        pending.append(source)
+    nodes.sort(key=_birth)  # nothing is made before its inputs are
     return nodes
 
 
-class Step(NamedTuple):
-    """One use of the chain rule: the `operand` got `upstream * slope`, making `total`."""
-
-    node: Value
-    position: int
-    slope: float
-    upstream: float
-    total: float
-
-    @property
-    def operand(self) -> Value | float:
-        return self.node.inputs[self.position]
+def gradients(output: Value, variables: Sequence[Value]) -> list[float]:
+    """Return the slope of `output` in each variable, inf and nan included, and touch no `.grad`."""
+    with _one_pass_at_a_time:
+        for variable in variables:
+            variable._total = 0.0
+        output._chain_rule()
+        return [variable._total for variable in variables]
 
 
-def sweep(
-    output: Value, nodes: Sequence[Value], on_values: bool = False, steps: list[Step] | None = None
-) -> dict[Value, Any]:
-    """Return the gradient of `output` in each of `nodes`, which are in topological order.
-
-    Whatever is not among them counts as a constant. With `on_values` the gradients are graphs,
-    which can be swept in turn. Pass a list as `steps` to get a record of the arithmetic.
-    """
-    grads: dict[Any, Any] = dict.fromkeys(nodes, 0.0)
-    grads[output] = 1.0
-    for node in reversed(nodes):
-        if (op := node.op) is None:
-            continue
-        upstream = grads[node]
-        args = args_as_values(node) if on_values else node._args
-        try:
-            slopes = op.gradient and op.gradient(*args)
-            position = 0  # enumerate() would cost a tenth of the whole pass
-            for operand in node.inputs:
-                if operand in grads:
-                    slope = slopes[position] if slopes else op.partials[position](*args)
-                    if on_values:
-                        grads[operand] = add_product(grads[operand], upstream, slope)
-                    else:
-                        grads[operand] = total = grads[operand] + upstream * slope  # the chain rule
-                        if not isfinite(total):
-                            raise OverflowError
-                        if steps is not None:
-                            steps.append(Step(node, position, slope, upstream, total))
-                position += 1  # noqa: SIM113
-        except (ArithmeticError, ValueError) as error:
-            raise slope_failure(node, error) from None
-    return grads
-
-
-def slope_failure(node: Value, error: Exception) -> Exception:
-    """Reword an error of a partial, so that it names the call."""
-    call = node.op and node.op.spell(node._args[:-1])
-    if isinstance(error, OverflowError):
-        return OverflowError(f"the gradient through {call} is too large for a float")
-    return ValueError(f"{call} has no finite slope: keep its inputs away from this point")
-
-
-def args_as_values(node: Value) -> list[Any]:
-    """Return `node._args` as nodes of the graph, even if some `.data` has changed since."""
-    return [
-        x - x._data + number if isinstance(x, Value) and x._data != number else x
-        for x, number in zip((*node.inputs, node), node._args, strict=True)
-    ]
-
-
-def add_product(total: Any, a: Any, b: Any) -> Any:
-    """Return `total + a * b`, without the nodes for `* 1` and `0 +` that would bloat a graph."""
-    if type(a) is float and a == 1:
-        product = b
-    else:
-        product = a if type(b) is float and b == 1 else ops.MUL(a, b)
-    return product if type(total) is float and total == 0 else ops.ADD(total, product)
+def number_of(x: Any) -> Any:
+    """Return the `.data` of a `Value`, and anything else as it is."""
+    return x.data if isinstance(x, Value) else x

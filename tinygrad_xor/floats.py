@@ -1,6 +1,6 @@
 """The door through which numbers enter: past it, every number is a finite float."""
 
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from math import isfinite
 from numbers import Complex, Number, Real
 from typing import Any
@@ -8,15 +8,17 @@ from typing import Any
 
 def finite(number: Any) -> float:
     """Return any finite real number as a float, and refuse all else."""
-    if type(number) is not float and type(number) is not int:
+    if (type(number) is float or type(number) is int) and isfinite(number):
+        return float(number)
+    if type(number) is not float:
         if getattr(number, "ndim", None) == 0:  # a scalar of NumPy or PyTorch
             number = number.tolist()
         is_decimal = isinstance(number, Number) and not isinstance(number, Complex)
         if not (isinstance(number, Real) or is_decimal):
             raise TypeError(f"expected a real number, got {describe(number)}")
-    if not isfinite(number):
+    if not isfinite(checked := float(number)):
         raise ValueError(f"expected a finite number, got {number}")
-    return float(number)
+    return checked
 
 
 def as_list(items: Any) -> list[Any] | None:
@@ -42,3 +44,26 @@ def describe(thing: object) -> str:
     """Name a wrong argument for an error message, briefly."""
     text = repr(thing)
     return f"{text if len(text) <= 60 else text[:57] + '...'} (type {type(thing).__name__})"
+
+
+def is_real(thing: object) -> bool:
+    """Say whether this is a real number of any type, finite or not."""
+    try:
+        finite(thing)
+    except (ValueError, OverflowError):
+        pass
+    except TypeError:
+        return False
+    return True
+
+
+def assign(values: Sequence[Any], numbers: Sequence[float]) -> None:
+    """Set the `.data` of all the values to these floats or, even on Ctrl-C, of none."""
+    if not (isfinite(sum(numbers)) or all(map(isfinite, numbers))):  # the sum is the quick test
+        raise OverflowError("a weight would be too large for a float")
+    try:
+        for value, number in zip(values, numbers):
+            value.data = number
+    except KeyboardInterrupt:
+        assign(values, numbers)
+        raise

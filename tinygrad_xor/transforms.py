@@ -7,101 +7,127 @@ depend on those variables. That is what keeps nested derivatives apart. In
 
 the inner sweep treats x as a constant, and finds 1. Had it counted x's edge too, it would find 2.
 
-The outermost transform sweeps on floats. One inside another sweeps on `Value`s, so its result
-is a graph that the outer one can differentiate. None of them touches a `.grad`.
+A result that depends on a `Value` from outside the call, as that inner one does on x, must stay
+connected to it. So then the sweep runs on `Value`s, and otherwise on floats. No `.grad` is touched.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
-from contextvars import ContextVar
-from typing import Any, Protocol, overload
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from math import isfinite
+from typing import Any, Literal, Protocol, overload
 
-from . import ops
-from .engine import (
-    Value,
-    add_product,
-    apply,
-    args_as_values,
-    slope_failure,
-    sweep,
-    topological_order,
+from .engine import Value, apply, clock, gradients, number_of, topological_order
+from .floats import describe, finite
+from .ops import IDENTITY, VARIABLE
+from .sweeps import Graph, carefully, forward, local_slopes, reverse
+from .trees import (
+    ARRAY,
+    LEAF,
+    Structure,
+    check_leaves,
+    flatten,
+    is_array,
+    paths,
+    rebuild,
+    split_arrays,
+    to_array,
 )
-from .floats import as_list, finite
-from .tape import current_tape
 
 Function = Callable[..., Any]
-
-inside_transform = ContextVar("inside_transform", default=False)
+Argnums = int | Sequence[int]
 
 
 class Gradient(Protocol):
-    """What `grad` returns: the result has the type and the shape of x."""
+    """What `grad` returns: the result has the structure of x."""
 
     @overload
     def __call__(self, x: float, /, *args: Any, **kwargs: Any) -> float: ...
     @overload
     def __call__(self, x: Value, /, *args: Any, **kwargs: Any) -> Value: ...
     @overload
-    def __call__(self, x: Iterable[float], /, *args: Any, **kwargs: Any) -> list[float]: ...
+    def __call__(self, x: list[float], /, *args: Any, **kwargs: Any) -> list[float]: ...
     @overload
-    def __call__(self, x: Iterable[Value], /, *args: Any, **kwargs: Any) -> list[Value]: ...
+    def __call__(self, x: Any, /, *args: Any, **kwargs: Any) -> Any: ...
 
 
-def value_and_grad(f: Function) -> Callable[..., tuple[Any, Any]]:
+def value_and_grad(
+    f: Function, argnums: Argnums = 0, has_aux: bool = False, detach: bool = False
+) -> Callable[..., tuple[Any, Any]]:
     """Return a function that gives f(x) and its gradient, from one run of f.
 
-    >>> value_and_grad(lambda x: x[0] * x[1])([2, 5])
-    (10.0, [5.0, 2.0])
+    >>> value_and_grad(lambda p: p["w"] * p["x"])({"w": 2, "x": 5})
+    (10.0, {'w': 5.0, 'x': 2.0})
     """
 
-    def value_and_gradient(x: Any, /, *args: Any, **kwargs: Any) -> tuple[Any, Any]:
-        run = _Run(f, x, args, kwargs)
-        if run.is_list:
+    def value_and_gradient(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
+        run = _Run(f, args, kwargs, argnums, detach, has_aux)
+        if run.output_structure not in (LEAF, Structure(ARRAY)):
             raise ValueError(
-                f"f returned a list of {len(run.outputs)}, but a gradient needs a single number: "
-                "add them up, or use jacobian"
+                f"f returned a collection of {len(run.outputs)}, but a gradient needs a single "
+                "number: add them up, use jacobian, or pass has_aux=True for (number, extras)"
             )
-        return run.result(run.outputs[0]), run.gradient(run.outputs[0])
+        [value] = run.finish(run.outputs)
+        gradient = rebuild(run.structure, run.finish(run.gradient(run.outputs[0])))
+        return ((value, settle(run.aux, run.start, detach)) if has_aux else value), gradient
 
-    return value_and_gradient
+    return _named_after(f, value_and_gradient)
 
 
-def grad(f: Function) -> Gradient:
-    """Return the derivative of f in its first argument, a number or a flat sequence.
+@overload
+def grad(
+    f: Function, argnums: Literal[0] = 0, has_aux: Literal[False] = False, detach: bool = False
+) -> Gradient: ...
+@overload
+def grad(
+    f: Function, argnums: Argnums = 0, has_aux: bool = False, detach: bool = False
+) -> Function: ...
+def grad(f: Function, argnums: Argnums = 0, has_aux: bool = False, detach: bool = False) -> Any:
+    """Return the derivative of f in its first argument, or in those numbered `argnums`.
+
+    The argument may be a number, or lists, tuples, dicts and arrays of them, and the gradient has
+    the same structure. With `has_aux`, f returns `(number, extras)`, and this `(gradient, extras)`.
+    The result is made of `Value`s if f uses any from outside, unless you pass `detach=True`.
 
     >>> grad(grad(lambda x: x**3))(2.0)
     12.0
     """
-    both = value_and_grad(f)
+    both = value_and_grad(f, argnums, has_aux, detach)
 
-    def gradient(x: Any, /, *args: Any, **kwargs: Any) -> Any:
-        return both(x, *args, **kwargs)[1]
+    def gradient(*args: Any, **kwargs: Any) -> Any:
+        value, slopes = both(*args, **kwargs)
+        return (slopes, value[1]) if has_aux else slopes
 
-    return gradient
+    return _named_after(f, gradient)
 
 
-def jacobian(f: Function) -> Function:
-    """Return a function that gives the gradient of each of f's outputs, a row for each.
+def jacobian(f: Function, argnums: Argnums = 0, detach: bool = False) -> Function:
+    """Return a function that gives the gradient of each of f's outputs, in the output's place.
 
     >>> jacobian(lambda x: [x[0] * x[1], x[0] + 1])([2, 5])
     [[5.0, 2.0], [1.0, 0.0]]
     """
 
-    def rows(x: Any, /, *args: Any, **kwargs: Any) -> Any:
-        run = _Run(f, x, args, kwargs)
-        return run.like_output([run.gradient(output) for output in run.outputs])
+    def all_gradients(*args: Any, **kwargs: Any) -> Any:
+        run = _Run(f, args, kwargs, argnums, detach)
+        if len(run.variables) < len(run.outputs):  # a sweep for each input, or for each output
+            columns = [run.slopes_along({variable: 1.0}) for variable in run.variables]
+            rows = [[column[i] for column in columns] for i in range(len(run.outputs))]
+        else:
+            rows = [run.gradient(output) for output in run.outputs]
+        return _nest(run.output_structure, run.structure, list(map(run.finish, rows)))
 
-    return rows
+    return _named_after(f, all_gradients)
 
 
-def hessian(f: Function) -> Function:
+def hessian(f: Function, argnums: Argnums = 0, detach: bool = False) -> Function:
     """Return a function that gives the matrix of f's second derivatives.
 
     >>> hessian(lambda x: x[0] ** 2 * x[1])([3, 5])
     [[10.0, 6.0], [6.0, 0.0]]
     """
-    return jacobian(grad(f))
+    return jacobian(grad(f, argnums), argnums, detach)
 
 
 def jvp(f: Function, x: Any, direction: Any, /, *args: Any, **kwargs: Any) -> tuple[Any, Any]:
@@ -110,135 +136,196 @@ def jvp(f: Function, x: Any, direction: Any, /, *args: Any, **kwargs: Any) -> tu
     >>> jvp(lambda x: x[0] * x[1], [2, 5], [1, 0])
     (10.0, 5.0)
     """
-    moves = read_point(direction, "direction")[0]
-    run = _Run(f, x, args, kwargs, on_values=any(isinstance(move, Value) for move in moves))
-    if len(moves) != len(run.variables):
-        raise ValueError(f"direction has {len(moves)} entries, but x has {len(run.variables)}")
-
-    tangents: dict[Any, Any] = dict(zip(run.variables, moves, strict=True))
-    for node in dependents(run.variables, *run.outputs):
-        if node.op is None or node in tangents:
-            continue
-        rule_args = args_as_values(node) if run.on_values else node._args
-        total = 0.0
-        try:
-            slopes = node.op.gradient and node.op.gradient(*rule_args)
-            for position, operand in enumerate(node.inputs):
-                if operand in tangents:
-                    slope = slopes[position] if slopes else node.op.partials[position](*rule_args)
-                    if type(slope) is float and abs(slope) == float("inf"):
-                        raise OverflowError
-                    total = add_product(total, slope, tangents[operand])
-        except (ArithmeticError, ValueError) as error:
-            raise slope_failure(node, error) from None
-        tangents[node] = total
-    values = [run.result(output) for output in run.outputs]
-    slopes = [run.result(tangents.get(output, 0.0)) for output in run.outputs]
-    return run.like_output(values), run.like_output(slopes)
-
-
-def read_point(x: Any, name: str = "x") -> tuple[list[Any], bool]:
-    """Return the entries of x as floats or `Value`s, and whether x was a sequence."""
-    listed = as_list(x)
-    try:
-        point = [
-            v if isinstance(v, Value) else finite(v) for v in ([x] if listed is None else listed)
-        ]
-    except (TypeError, ValueError) as error:
-        raise type(error)(
-            f"{name} must be a number or a flat sequence of numbers: {error}"
-        ) from None
-    return point, listed is not None
-
-
-class _NotAnArray(list[Any]):
-    """The list that f gets for an array. `2 * x` would repeat it, and be silently wrong."""
-
-    def _refuse(self, other: Any) -> Any:
-        if isinstance(other, int | _NotAnArray):
-            raise TypeError("f gets a list, not an array: begin it with x = np.array(x)")
-        return NotImplemented
-
-    __mul__ = __rmul__ = __imul__ = _refuse
-
-    def __add__(self, other: Any) -> Any:
-        return [*self, *other] if type(other) is list else self._refuse(other)
-
-    def __getitem__(self, index: Any) -> Any:
-        found = super().__getitem__(index)
-        return _NotAnArray(found) if isinstance(index, slice) else found
-
-
-def shaped(variables: list[Value], x: Any, is_list: bool) -> Any:
-    """Return what f gets in the place of x."""
-    if not is_list:
-        return variables[0]
-    is_array = hasattr(x, "dtype") or isinstance(x, _NotAnArray)
-    return _NotAnArray(variables) if is_array else list(variables)
-
-
-def call_inside(f: Function, /, *args: Any, **kwargs: Any) -> Any:
-    """Call f so that any transform within it returns `Value`s."""
-    token = inside_transform.set(True)
-    try:
-        return f(*args, **kwargs)
-    finally:
-        inside_transform.reset(token)
-
-
-def dependents(variables: Sequence[Value], *outputs: Value | float) -> list[Value]:
-    """List, in topological order, the nodes on a path from `variables` to `outputs`."""
-    found = set(variables)
-    oldest = min([variable._born for variable in variables], default=0)
-    nodes = []
-    for node in topological_order(*[v for v in outputs if isinstance(v, Value)], since=oldest):
-        if node in found or not found.isdisjoint(node.inputs):
-            found.add(node)
-            nodes.append(node)
-    return nodes
-
-
-def gradient_of(output: Value | float, variables: Sequence[Value], on_values: bool) -> list[Any]:
-    """Return the slope of `output` in each variable, with all else held constant."""
-    if not isinstance(output, Value):
-        return [0.0] * len(variables)
-    tape = current_tape()
-    start = len(tape.nodes) if tape else 0
-    grads = sweep(output, dependents(variables, output), on_values)
-    if tape:
-        tape.sweeps.append((start, grads))
-    return [grads.get(variable, 0.0) for variable in variables]
+    moves, structure = read_numbers(direction, "direction")
+    run = _Run(f, (x, *args), kwargs)
+    moves = _in_order_of(run.structure, structure, moves)
+    run.gives_values |= any(isinstance(move, Value) for move in moves)
+    slopes = run.slopes_along(dict(zip(run.variables, moves, strict=True)))
+    return rebuild(run.output_structure, run.finish(run.outputs)), rebuild(
+        run.output_structure, run.finish(slopes)
+    )
 
 
 class _Run:
     """One call of f on fresh variables."""
 
     def __init__(
-        self, f: Function, x: Any, args: Any, kwargs: Any, on_values: bool = False
+        self,
+        f: Function,
+        args: Sequence[Any],
+        kwargs: dict[str, Any],
+        argnums: Argnums = 0,
+        detach: bool = False,
+        has_aux: bool = False,
     ) -> None:
-        point, self.takes_list = read_point(x)
-        self.on_values = (
-            on_values or inside_transform.get() or any(isinstance(v, Value) for v in point)
+        positions, args = _positions(argnums, len(args)), list(args)
+        read = [read_numbers(args[i], f"args[{i}]" if i else "x") for i in positions]
+        point = [number for numbers, _ in read for number in numbers]
+        parts = tuple([structure for _, structure in read])
+        is_one = isinstance(argnums, int)
+        self.structure = parts[0] if is_one else Structure(tuple, (), parts, len(point))
+
+        self.start = next(clock)
+        self.variables = [apply(VARIABLE, (number,)) for number in point]
+        supply = iter(self.variables)
+        for position, structure in zip(positions, parts):
+            args[position] = rebuild(structure, supply)
+        try:
+            returned = f(*args, **kwargs)
+        finally:
+            for variable in self.variables:
+                variable.op = IDENTITY  # from now on, == tells them apart like any other Values
+        if has_aux:
+            if not isinstance(returned, tuple | list) or len(returned) != 2:
+                raise TypeError(
+                    f"with has_aux=True, f must return (number, extras), not {describe(returned)}"
+                )
+            returned, self.aux = returned
+        self.outputs, self.output_structure = read_numbers(returned, "the result of f")
+
+        self.ends = [output for output in self.outputs if isinstance(output, Value)]
+        self.nodes = topological_order(*self.ends, since=self.start)
+        self.reaches_outside = bool(self.nodes) and self.nodes[0].born < self.start
+        passed = [number for number in point if isinstance(number, Value)]
+        self.gives_values = not detach and (self.reaches_outside or bool(passed))
+        if passed and self.reaches_outside:
+            self._refuse_a_bypass(point)
+
+    def _refuse_a_bypass(self, point: list[Any]) -> None:
+        """Catch `grad(lambda p: model(x))(model.parameters())`, whose answer would be all zeros."""
+        used = set(self.nodes)
+        direct = {source for node in used.difference(self.variables) for source in node.sources}
+        for given, variable in zip(point, self.variables):
+            is_leaf = isinstance(given, Value) and given.op is None
+            if is_leaf and variable not in used and (given in direct or given in self.ends):
+                raise ValueError(
+                    f"f ignores the copy of {given!r} that it was given, and uses the original. "
+                    "For the gradient in a model's own weights, call backward() on the loss"
+                )
+
+    @cached_property
+    def graph(self) -> Graph:
+        return local_slopes(self.nodes, self.variables, on_values=self.gives_values)
+
+    def gradient(self, output: Any) -> list[Any]:
+        """Return the slope of one output in each variable."""
+        if not isinstance(output, Value):
+            return [0.0] * len(self.variables)
+        is_alone = len(self.ends) == 1 and not (self.reaches_outside or self.gives_values)
+        if is_alone and type(output.data) is float:  # the usual case takes the engine's quick loop
+            return gradient_of(output, self.variables)
+        grads = carefully(lambda graph: reverse(graph, output), self.graph, [output])
+        return [grads.get(variable, 0.0) for variable in self.variables]
+
+    def slopes_along(self, moves: dict[Value, Any]) -> list[Any]:
+        """Return how fast each output moves, when the variables move at these speeds."""
+        speeds = carefully(lambda graph: forward(graph, moves), self.graph, self.ends)
+        return [speeds.get(y, 0.0) if isinstance(y, Value) else 0.0 for y in self.outputs]
+
+    def finish(self, results: list[Any]) -> list[Any]:
+        """Make all the results `Value`s, or all floats."""
+        if self.gives_values:
+            return [x if isinstance(x, Value) else apply(IDENTITY, (x,)) for x in results]
+        return [x if type(x) is float else number_of(x) for x in results]
+
+
+def read_numbers(tree: Any, name: str = "x") -> tuple[list[Any], Structure]:
+    """Flatten nested numbers into floats and `Value`s. Anything else is refused by its place."""
+    leaves, structure = flatten(tree, name)
+    return check_leaves(leaves, structure, name, _number), structure
+
+
+def _number(leaf: Any) -> Any:
+    return leaf if hasattr(leaf, "apply_op") else finite(leaf)
+
+
+def _holds_no_values(thing: Any) -> bool:
+    """Say whether `flatten` may leave this whole, when it is looking for `Value`s in a result."""
+    if is_array(thing):
+        return bool(getattr(thing, "dtype", None) != "object")
+    return not isinstance(thing, list | tuple | dict)
+
+
+def connected_to_outside(leaves: Sequence[Any], start: int) -> set[Value]:
+    """Return the nodes behind `leaves` that depend on a `Value` born before `start`."""
+    connected: set[Value] = set()
+    for node in topological_order(*[v for v in leaves if isinstance(v, Value)], since=start):
+        if node.born < start or not connected.isdisjoint(node.sources):
+            connected.add(node)
+    return connected
+
+
+def settle(result: Any, start: int, detach: bool = False) -> Any:
+    """Turn the `Value`s in a result into floats, unless they depend on one born before `start`."""
+    leaves, structure = flatten(result, "the result of f", _holds_no_values)
+    kept = set() if detach else connected_to_outside(leaves, start)
+    return rebuild(
+        structure, [v.data if isinstance(v, Value) and v not in kept else v for v in leaves]
+    )
+
+
+def gradient_of(output: Value, variables: Sequence[Value]) -> list[float]:
+    """Return what `backward()` would find for the variables, and touch no `.grad`."""
+    if isfinite(sum(slopes := gradients(output, variables))):
+        return slopes
+    graph = local_slopes(topological_order(output), variables)
+    grads = carefully(lambda graph: reverse(graph, output), graph, [output])
+    return [grads.get(variable, 0.0) for variable in variables]
+
+
+def _positions(argnums: Argnums, count: int) -> list[int]:
+    wanted = list(argnums) if isinstance(argnums, tuple | list) else [argnums]
+    if not all(type(i) is int and -count <= i < count for i in wanted):
+        raise TypeError(
+            f"argnums is {argnums!r}, but the call has {count} positional argument(s): "
+            "pass what is to be differentiated by position, and count from 0"
         )
-        self.variables = [fresh_copy(v) if self.on_values else Value(v) for v in point]
-        returned = call_inside(f, shaped(self.variables, x, self.takes_list), *args, **kwargs)
-        self.outputs, self.is_list = read_point(returned, "the result of f")
-
-    def result(self, number: Value | float) -> Value | float:
-        if isinstance(number, Value):
-            return number if self.on_values else number._data
-        return fresh_copy(number) if self.on_values else number
-
-    def gradient(self, output: Value | float) -> Any:
-        slopes = gradient_of(output, self.variables, self.on_values)
-        if self.on_values:
-            slopes = [self.result(slope) for slope in slopes]
-        return slopes if self.takes_list else slopes[0]
-
-    def like_output(self, results: list[Any]) -> Any:
-        return results if self.is_list else results[0]
+    positions = [i % count for i in wanted]  # type: ignore[operator]
+    if len(set(positions)) < len(positions):
+        raise ValueError(f"argnums names an argument twice: {argnums!r}")
+    return positions
 
 
-def fresh_copy(number: Value | float) -> Value:
-    """Make a new node with the same number, through which gradients still flow."""
-    return apply(ops.IDENTITY, (number,))
+def _in_order_of(wanted: Structure, given: Structure, moves: list[Any]) -> list[Any]:
+    """Match a direction with x: by key in dicts, and by position in lists, tuples and arrays."""
+    if given.size != wanted.size:
+        raise ValueError(f"direction has {given.size} entries, but x has {wanted.size}")
+    if given == wanted or wanted.size == 1:
+        return moves
+    by_path = dict(zip(paths(given), moves))
+    try:
+        return [by_path[path] for path in paths(wanted)]
+    except KeyError:
+        raise ValueError(
+            "direction must have the structure of x: the same keys and shapes"
+        ) from None
+
+
+def _nest(outer: Structure, inner: Structure, rows: list[list[Any]]) -> Any:
+    """Put each output's gradient, a row, in its place. Arrays within arrays become one array."""
+    blocks, at = [], 0
+    skeleton, shapes = split_arrays(outer)
+    for shape, size in shapes:
+        own, at = rows[at : at + size], at + size
+        blocks.append(rebuild(inner, own[0]) if shape is None else _stack(shape, inner, own))
+    return rebuild(skeleton, blocks)
+
+
+def _stack(shape: tuple[int, ...], inner: Structure, rows: list[list[Any]]) -> Any:
+    """Return the gradients of an array of outputs: for each part of x, an array of both shapes."""
+    if inner.kind is list and set(inner.parts) <= {LEAF}:
+        inner = Structure(ARRAY, (inner.size,), (), inner.size)
+    blocks, at = [], 0
+    skeleton, shapes = split_arrays(inner)
+    for own_shape, size in shapes:
+        entries = [slope for row in rows for slope in row[at : at + size]]
+        blocks.append(to_array(entries, shape + (own_shape or ())))
+        at += size
+    return rebuild(skeleton, blocks)
+
+
+def _named_after(f: Function, derived: Function) -> Function:
+    if not callable(f):
+        raise TypeError(f"expected a function to differentiate, got {describe(f)}")
+    derived.__qualname__ = derived.__name__ = f"{derived.__name__} of {getattr(f, '__name__', 'f')}"
+    return derived

@@ -10,7 +10,7 @@ has been passed in, which shows that it is installed.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice, product
+from itertools import chain, islice, product
 from math import prod
 from typing import Any, NamedTuple
 
@@ -30,11 +30,13 @@ class Structure(NamedTuple):
 
 
 LEAF = Structure()
+_NUMBERS = {float, int}
 
 
 def is_array(thing: object) -> bool:
     """Say whether this is an array of NumPy, PyTorch, JAX or pandas, and not a NumPy scalar."""
-    return hasattr(type(thing), "__array__") and hasattr(type(thing), "__len__")
+    is_sized = hasattr(thing, "__array__") and hasattr(thing, "__len__")
+    return is_sized and not isinstance(thing, str | bytes | type)
 
 
 def flatten(
@@ -42,8 +44,14 @@ def flatten(
 ) -> tuple[list[Any], Structure]:
     """Return the leaves of nested lists, tuples, dicts and arrays, and the structure around them.
 
-    Other sequences and iterators count as lists. Whatever `is_leaf` accepts is left whole.
+    The tree may also be any other sequence or iterator, which counts as a list.
+    Whatever `is_leaf` accepts is left whole.
     """
+    if is_leaf is None and (usual := _flatten_table(tree)):
+        return usual
+    is_listable = isinstance(tree, Sequence | Iterator) and not (is_leaf and is_leaf(tree))
+    if is_listable and not isinstance(tree, list | tuple | str | bytes):
+        tree = list(islice(tree, MAX_LEAVES + 1))
     leaves: list[Any] = []
     # A container that appears again is copied, not walked again: [x, x] can double 100 times.
     done: dict[int, tuple[object, int, Structure]] = {}
@@ -69,7 +77,7 @@ def flatten(
         else:
             kind = type(part) if isinstance(part, tuple | dict) else list
             keys = tuple(part) if isinstance(part, dict) else ()
-            items = list(part.values() if keys else islice(part, MAX_LEAVES + 1))
+            items = part.values() if keys else part
             make_room(len(items))
             parts = tuple([visit(item, depth + 1) for item in items])
             structure = Structure(kind, keys, parts, len(leaves) - start)
@@ -80,13 +88,28 @@ def flatten(
         if len(leaves) + count > MAX_LEAVES:
             raise ValueError(f"{name} has over {MAX_LEAVES:,} entries: use an array library")
 
-    if type(tree) is list and not is_leaf and set(map(type, tree)) <= {float, int}:  # the usual
-        return list(tree), Structure(list, (), (LEAF,) * len(tree), len(tree))
     return leaves, visit(tree, 0)
 
 
+def _flatten_table(tree: Any) -> tuple[list[Any], Structure] | None:
+    """Take the usual trees apart with no Python loop: a number, or one or more rows of numbers."""
+    if type(tree) is not list:
+        return ([tree], LEAF) if type(tree) in _NUMBERS else None
+    if (kinds := set(map(type, tree))) <= _NUMBERS:
+        return list(tree), _list_of(len(tree), LEAF)
+    if kinds != {list} or len(set(map(len, tree))) > 1 or len(tree) * len(tree[0]) > MAX_LEAVES:
+        return None
+    if set(map(type, leaves := list(chain.from_iterable(tree)))) <= _NUMBERS:
+        return leaves, _list_of(len(tree), _list_of(len(tree[0]), LEAF))
+    return None
+
+
+def _list_of(count: int, part: Structure) -> Structure:
+    return Structure(list, (), (part,) * count, count * part.size)
+
+
 def rebuild(structure: Structure, leaves: Iterable[Any]) -> Any:
-    """Undo `flatten`. An array of floats comes back as a float array, any other as objects."""
+    """Undo `flatten`. An array comes back as one of NumPy."""
     supply = iter(leaves)
     kind = structure.kind
     if kind is None:
@@ -103,11 +126,29 @@ def rebuild(structure: Structure, leaves: Iterable[Any]) -> Any:
 
 
 def to_array(entries: list[Any], shape: tuple[int, ...]) -> Any:
-    """Make a NumPy array: of floats if the entries are floats, else of objects."""
+    """Make a NumPy array: of plain numbers if the entries are, else of objects."""
     import numpy as np
 
-    dtype = float if set(map(type, entries)) <= {float} else object
+    kinds = set(map(type, entries))
+    dtype: Any = kinds.pop() if kinds in ({int}, {bool}) else float if kinds <= _NUMBERS else object
     return np.fromiter(entries, dtype, len(entries)).reshape(shape)
+
+
+def split_arrays(structure: Structure) -> tuple[Structure, list[tuple[Any, int]]]:
+    """Count each array as one leaf. Also list each leaf's shape (None for a number) and size."""
+    if not structure.parts and structure.kind in (None, ARRAY):
+        return LEAF, [(structure.keys if structure.kind else None, structure.size)]
+    split = [split_arrays(part) for part in structure.parts]
+    shapes = [shape for _, own in split for shape in own]
+    return structure._replace(parts=tuple([part for part, _ in split]), size=len(shapes)), shapes
+
+
+def paths(structure: Structure) -> Iterator[tuple[Any, ...]]:
+    """Yield the keys and indexes that lead to each leaf."""
+    if structure.kind in (None, ARRAY):
+        yield from product(*map(range, structure.keys))
+    for i, part in enumerate(structure.parts):
+        yield from ((structure.keys[i] if structure.keys else i, *path) for path in paths(part))
 
 
 def places(structure: Structure, name: str = "x") -> Iterator[str]:
@@ -139,6 +180,4 @@ def check_leaves(
 
 
 def _is_container(thing: object) -> bool:
-    if isinstance(thing, list | tuple | dict) or is_array(thing):
-        return True
-    return isinstance(thing, Sequence | Iterator) and not isinstance(thing, str | bytes)
+    return isinstance(thing, list | tuple | dict) or is_array(thing)

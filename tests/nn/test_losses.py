@@ -35,6 +35,9 @@ from tinygrad_xor import (
         (bce_with_logits, 40, 1, 4.248354255291589e-18, -4.248354255291589e-18),
         (bce_with_logits, -1000, 0.25, 250, -0.25),
         (cross_entropy, [1000, 0], 1, 1000, [1, -1]),
+        (cross_entropy, [1000, 0], [0.75, 0.25], 250, [0.25, -0.25]),
+        (cross_entropy, [0, 0], [0.75, 0.25], math.log(2), [-0.25, 0.25]),
+        (cross_entropy, [1e308, -1e308], 0, 0, [0, 0]),
     ],
 )
 def test_values_and_slopes(loss, prediction, target, value, slope):
@@ -66,7 +69,9 @@ def test_cross_entropy_keeps_its_tails(logits, target):
         (cross_entropy, [1, 2], 2, "0 to 1, got 2"),
         (cross_entropy, [1, 2], -1, "got -1"),
         (cross_entropy, [1, 2], 0.5, "got 0.5"),
-        (cross_entropy, [1, 2], [0, 1], "class index"),
+        (cross_entropy, [1, 2], [0, 1, 0], "class index or 2 probabilities"),
+        (cross_entropy, [1, 2], [0.5, 0.6], "add up to 1"),
+        (cross_entropy, [1, 2], [-1, 2], "at least 0"),
         (cross_entropy, 1, 0, "bce_with_logits"),
         (mse, [1, 2], 1, "2 outputs, got 1"),
     ],

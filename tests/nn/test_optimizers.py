@@ -4,7 +4,7 @@ import pytest
 from support import relatively
 
 from tinygrad_xor import SGD, Adam, Value
-from tinygrad_xor.nn.optimizers import set_weights
+from tinygrad_xor.floats import assign
 
 
 def positions(make, gradients):
@@ -52,7 +52,7 @@ def test_ctrl_c_in_the_middle_of_a_step_still_leaves_a_whole_step():
 
     params = InterruptsOnce([Value(0), Value(0)])
     with pytest.raises(KeyboardInterrupt):
-        set_weights(params, [1.0, 2.0])
+        assign(params, [1.0, 2.0])
     assert [params[0].data, params[1].data] == [1, 2]
 
 

@@ -1,5 +1,6 @@
 import json
 import os
+import pickle
 import random
 
 import pytest
@@ -107,3 +108,14 @@ def test_saving_keeps_a_files_permissions_and_links(tmp_path):
     link.symlink_to(path)
     MLP.load(VERSION_1).save(link)
     assert (link.is_symlink(), path.stat().st_mode & 0o777, path.read_text()) == (True, 0o600, TEXT)
+
+
+def test_models_pickled_by_the_first_release_still_open():
+    model, perceptron = pickle.loads((DATA / "models-0.1.0.pickle").read_bytes())
+    twin = MLP(2, [2, 1], activation="gelu", output="softplus", seed=0)
+    twin([1, 2]).backward()
+    assert model.predict([[1, 2]]) == twin.predict([[1, 2]])
+    assert [p.grad for p in model.parameters()] == pytest.approx(
+        [p.grad for p in twin.parameters()]
+    )
+    assert perceptron.predict([[1, 2]]) == [1]

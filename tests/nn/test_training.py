@@ -10,7 +10,7 @@ from sklearn.datasets import make_moons
 from support import XS, YS, grads, relatively, weights, within
 
 from tinygrad_xor import MLP, SGD, Module, Neuron, Value, fit, grad, mse
-from tinygrad_xor.nn import objective, training
+from tinygrad_xor.nn import training
 
 
 def network(outputs=1, **settings):
@@ -100,30 +100,6 @@ def test_compiled_and_eager_runs_agree(loss, outputs, settings, target, batch_si
         history = fit(model, xs, ys, loss=loss, epochs=4, batch_size=batch_size, seed=0, jit=jit)
         runs.append(history.loss + weights(model))
     assert runs[0] == within(runs[1], 1e-9)
-
-
-class OwnMLP(MLP):
-    pass
-
-
-@pytest.mark.parametrize(
-    ("model", "settings", "compiles"),
-    [
-        (network(), {}, True),
-        (network(), {"loss": mse}, True),
-        (network(), {"epochs": 2}, False),
-        (network(), {"jit": False}, False),
-        (network(), {"loss": lambda p, y: (p - y) ** 2}, False),
-        (network(activation=lambda x: x.tanh()), {}, False),
-        (OwnMLP(2, [4, 1]), {}, False),
-        (OwnMLP(2, [4, 1]), {"jit": True, "epochs": 2}, True),
-    ],
-)
-def test_fit_compiles_by_itself_only_what_is_certain(model, settings, compiles, monkeypatch):
-    traces, trace = [], objective.trace
-    monkeypatch.setattr(objective, "trace", lambda *args: traces.append(args) or trace(*args))
-    fit(model, XS, YS, **{"epochs": 50} | settings)
-    assert len(traces) == compiles
 
 
 def test_a_users_loss_can_index_by_class_and_use_other_parameters():

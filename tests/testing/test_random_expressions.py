@@ -96,6 +96,6 @@ def test_expressions_use_every_operation_and_share_parts():
 @pytest.mark.parametrize("name", ["sin", "tanh", "gelu", "sqrt"])
 def test_expressions_shrink_to_the_smallest_that_fails(name):
     assert (
-        repr(find(expressions(1), lambda f: name in repr(f)))
+        repr(find(expressions(1), lambda f: f" {name}(" in repr(f)))
         == f"def f(x):\n    return {name}(x[0])"
     )

@@ -3,19 +3,15 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .. import ops
-from ..compiler import trace
-from ..engine import Value, number_of, topological_order
+from ..engine import Value, topological_order
 from ..floats import describe, entries
-from ..transforms import call_inside, gradient_of
+from ..jit.rows import RowFunction
 from .data import Row, fresh, read_choice, read_samples
 from .losses import LOSSES
 from .members import spell, walk
-from .module import Module, is_stock
+from .module import Module
 
 LossFunction = Callable[[Any, Any], Any]
-
-ROWS_PER_GRAPH = 32  # eager graphs stay small however large the batch is
 
 
 class NotALossError(ValueError):
@@ -31,7 +27,6 @@ class Objective:
         self.model = model
         self.loss: LossFunction = loss if callable(loss) else read_choice(loss, "loss", LOSSES)
         self.inputs, self.targets = read_samples(xs, ys)
-        self.is_stock = is_stock(model) and self.loss in LOSSES.values()
 
         self.parameters = list(model.parameters())
         self._check_parameters()
@@ -45,7 +40,7 @@ class Objective:
                     try:
                         self.loss(neutral, target)
                     except (ValueError, ArithmeticError) as error:
-                        reason = str(error).split(" is undefined: ")[-1]
+                        reason = getattr(error, "reason", error)
                         raise ValueError(f"ys row {position} is {target}: {reason}") from None
 
     def _check_parameters(self) -> None:
@@ -66,8 +61,7 @@ class Objective:
 
     def sample_loss(self, x: Row, y: Row) -> Any:
         """Return the loss of one sample."""
-        # As inside a transform: a model that calls grad gets a Value, which keeps its gradient.
-        loss = call_inside(lambda: self.loss(self.model(fresh(x)), fresh(y)))
+        loss = self.loss(self.model(fresh(x)), fresh(y))
         if not (isinstance(loss, Value) or (isinstance(loss, float | int) and loss == 0)):
             # A plain 0, as max(0, ...) gives, has no slope. Any other number has lost its slope.
             raise NotALossError(
@@ -76,39 +70,7 @@ class Objective:
             )
         return loss
 
-    def eager(self, params: Sequence[Value], batch: Sequence[int]) -> list[float]:
-        """Return the slope in each parameter of the rows' summed loss, and last that loss."""
-        totals = [0.0] * (1 + len(params))
-        for start in range(0, len(batch), ROWS_PER_GRAPH):
-            rows = batch[start : start + ROWS_PER_GRAPH]
-            losses = [self.sample_loss(self.inputs[i], self.targets[i]) for i in rows]
-            total = ops.dot(losses, [1.0] * len(rows))
-            value = number_of(total)
-            slopes = gradient_of(total, params, on_values=False)
-            totals = list(map(ops.ADD, totals, [*slopes, value])) if start else [*slopes, value]
-        return totals
-
-    def compiled(self, params: Sequence[Value]) -> Callable[[Sequence[int]], list[float]]:
-        """Trace one sample, and return a fast function that does what `eager` does."""
-        x0, y0 = self.inputs[0], self.targets[0]
-        width = len(entries(x0))
-
-        def sample(row: list[Value]) -> list[Any]:
-            x = row[:width] if isinstance(x0, list) else row[0]
-            y = row[width:] if isinstance(y0, list) else row[width]
-            loss = self.sample_loss(x, y)
-            return [*gradient_of(loss, params, on_values=True), loss]
-
-        pairs = zip(self.inputs, self.targets, strict=True)
-        rows = [(*entries(x), *map(float, entries(y))) for x, y in pairs]
-        summed = trace(sample, rows[0]).summed()
-
-        def run(batch: Sequence[int]) -> list[float]:
-            try:
-                totals: list[float] = summed(map(rows.__getitem__, batch))
-                return totals
-            except (ValueError, ArithmeticError):
-                pass
-            return self.eager(params, batch)  # to raise the engine's own error
-
-        return run
+    def of_rows(self, params: Sequence[Value], passes: int, jit: bool | None = None) -> RowFunction:
+        """Return the loss as a function of each row, to be called about `passes` times on each."""
+        columns, captured = (self.inputs, self.targets), (self.model, self.loss)
+        return RowFunction(self.sample_loss, columns, captured, params, passes, jit)

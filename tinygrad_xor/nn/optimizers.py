@@ -1,22 +1,32 @@
 """`SGD` and `Adam`, with PyTorch's update rules and defaults.
 
-A step is worked out on plain floats, and only then written to the parameters: all or nothing.
+Each states its rule once, for a single weight. The rule is traced like any other function, so
+every back end can run it. A step is worked out on floats, and only then written: all or nothing.
 """
 
-from collections.abc import Iterable, Sequence
-from math import isfinite, sqrt
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
+from math import inf
 from typing import Any
 
 from ..engine import Value
-from ..floats import as_list, describe, entries
-from ..tape import refuse_in_jit
+from ..floats import as_list, assign, describe, entries, finite
+from ..jit import printer
+from ..jit.program import Program
+from ..jit.tracer import Trace
+from ..ops import sqrt
 from .data import read_setting
+
+# What a rule carries from step to step: their count, and lists with a number for each parameter
+State = tuple[int, list[list[float]]]
 
 
 class Optimizer:
     """What `SGD` and `Adam` share. `.params` holds each parameter once; `.lr` may be changed."""
 
-    _memory: Any  # whatever the rule carries from step to step
+    MEMORY: tuple[str, ...] = ()  # the names of the numbers that it keeps for each parameter
 
     def __init__(self, params: Iterable[Value], lr: float, weight_decay: float) -> None:
         if not (listed := as_list(params)):
@@ -29,6 +39,7 @@ class Optimizer:
         self.params: list[Value] = list(dict.fromkeys(listed))
         self.lr = read_setting(lr, "lr")
         self.weight_decay = read_setting(weight_decay, "weight_decay")
+        self.state: State = 0, [[0.0] * len(self.params) for _ in self.MEMORY]
 
     def zero_grad(self) -> None:
         """Set each parameter's `.grad` to 0, since `backward()` adds to it."""
@@ -37,19 +48,99 @@ class Optimizer:
 
     def step(self) -> None:
         """Move each parameter against its gradient."""
-        refuse_in_jit("an optimizer's step()")
-        if decay := self.weight_decay:
-            grads = [p._grad + decay * p._data for p in self.params]
-        else:
-            grads = [p._grad for p in self.params]
-        # float(), since a schedule may have set a NumPy number
-        weights, memory = self._update(grads, float(self.lr))
-        set_weights(self.params, weights)
-        self._memory = memory
+        grads, weights = [p.grad for p in self.params], [p.data for p in self.params]
+        self.commit(*self.updater()(weights, grads, self.state, 1.0))
 
-    def _update(self, grads: list[float], lr: float) -> tuple[list[float], Any]:
-        """Return the new weights and the new memory, and change nothing."""
+    def state_dict(self) -> dict[str, Any]:
+        """Return the learning rate, and all that the rule has gathered, as plain numbers."""
+        steps, memory = self.state
+        return {"lr": float(self.lr), "steps": steps, **dict(zip(self.MEMORY, map(list, memory)))}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Go on from where another optimizer's `state_dict()` was. A failure changes nothing."""
+        keys = ["lr", "steps", *self.MEMORY]
+        if not isinstance(state, Mapping) or state.keys() != set(keys):
+            got = describe(list(state) if isinstance(state, Mapping) else state)
+            raise ValueError(f"the state of {type(self).__name__} has the keys {keys}, got {got}")
+        lr, steps = read_setting(state["lr"], "lr"), read_setting(state["steps"], "steps")
+        memory = [
+            [read_setting(x, key, 0 if key == "square" else -inf) for x in entries(state[key])]
+            for key in self.MEMORY
+        ]
+        for key, numbers in zip(self.MEMORY, memory):
+            if len(numbers) != len(self.params):
+                raise ValueError(
+                    f"{key} has {len(numbers)} numbers, but this optimizer has "
+                    f"{len(self.params)} parameters"
+                )
+        self.lr, self.state = lr, (int(steps), memory)
+
+    @staticmethod
+    def rule(weight: Any, grad: Any, memory: list[Any], steps: Any, *settings: Any) -> list[Any]:
+        """Return a weight after step number `steps`, and then its new memory."""
         raise NotImplementedError
+
+    def rule_settings(self) -> list[float]:
+        """List the `settings` that `rule` takes."""
+        raise NotImplementedError
+
+    # For the training loop
+
+    def settings(self) -> list[float]:
+        """List the weights of `program()`, first two places for `steps` and the batch size."""
+        return [0.0, 1.0, *map(finite, [self.weight_decay, *self.rule_settings()])]
+
+    def program(self) -> Program:
+        """Return the rule as a program, whose rows are (weight, summed gradient, *memory)."""
+        return _traced(self.rule, len(self.MEMORY), tuple(map(bool, self.settings()[2:])))[0]
+
+    def updater(self) -> Callable[[list[float], list[float], State, float], tuple[Any, State]]:
+        """Return a function from weights, gradients and state to new weights and a new state."""
+        settings = self.settings()
+        compiled = _traced(self.rule, len(self.MEMORY), tuple(map(bool, settings[2:])))[1]
+
+        def update(
+            weights: list[float], grads: list[float], state: State, rows: float
+        ) -> tuple[Any, State]:
+            steps, memory = state
+            settings[0], settings[1] = steps + 1.0, rows
+            try:
+                (moved, *memory), _ = compiled(zip(weights, grads, *memory), settings)
+            except OverflowError:
+                raise OverflowError(
+                    "the step would make a weight, or a gradient's square, too large for a float"
+                ) from None
+            return moved, (steps + 1, memory)
+
+        return update
+
+    def commit(self, weights: Sequence[float], state: State) -> None:
+        """Write the outcome of some steps. Ctrl-C cannot part the weights from the state."""
+        try:
+            assign(self.params, weights)
+        finally:
+            self.state = state
+
+
+@cache
+def _traced(
+    rule: Callable[..., list[Any]], memories: int, is_nonzero: tuple[bool, ...]
+) -> tuple[Program, Any]:
+    """Trace a rule. Settings that are 0 enter as constants, so their terms drop out."""
+    trace = Trace()
+
+    def one_weight() -> None:
+        weight, total, *memory = [trace.input(0.5) for _ in range(2 + memories)]
+        steps, rows, decay, *settings = [
+            trace.weight(slot, 0.5) if is_used else 0.0
+            for slot, is_used in enumerate((True, True, *is_nonzero))
+        ]
+        grad = total / rows + decay * weight
+        results = rule(weight, grad, memory, steps, *settings)
+        trace.program.outputs = list(map(trace.register, results))
+
+    trace.run(one_weight)
+    return trace.program, printer.each(trace.program)[0]
 
 
 class SGD(Optimizer):
@@ -62,6 +153,8 @@ class SGD(Optimizer):
     1.5
     """
 
+    MEMORY = ("velocity",)
+
     def __init__(
         self,
         params: Iterable[Value],
@@ -71,17 +164,21 @@ class SGD(Optimizer):
     ) -> None:
         super().__init__(params, lr, weight_decay)
         self.momentum = read_setting(momentum, "momentum")
-        self._memory = [0.0] * len(self.params)
 
-    def _update(self, grads: list[float], lr: float) -> tuple[list[float], Any]:
-        velocity = grads
-        if momentum := self.momentum:
-            velocity = [momentum * v + g for v, g in zip(self._memory, grads)]
-        return [p._data - lr * v for p, v in zip(self.params, velocity)], velocity
+    def rule_settings(self) -> list[float]:
+        return [self.lr, self.momentum]
+
+    @staticmethod
+    def rule(weight: Any, grad: Any, memory: list[Any], steps: Any, *settings: Any) -> list[Any]:
+        (velocity,), (lr, momentum) = memory, settings
+        velocity = momentum * velocity + grad
+        return [weight - lr * velocity, velocity]
 
 
 class Adam(Optimizer):
     """Steps by each gradient's running mean, divided by the root of its running mean square."""
+
+    MEMORY = ("mean", "square")
 
     def __init__(
         self,
@@ -98,31 +195,15 @@ class Adam(Optimizer):
         if len(self.betas) != 2:
             raise ValueError(f"betas must be two numbers, got {describe(betas)}")
         self.eps = read_setting(eps, "eps")
-        self._memory = 0, [0.0] * len(self.params), [0.0] * len(self.params)
 
-    def _update(self, grads: list[float], lr: float) -> tuple[list[float], Any]:
-        steps, means, squares = self._memory
-        (beta1, beta2), eps, steps = self.betas, self.eps, steps + 1
-        means = [beta1 * mean + (1.0 - beta1) * g for mean, g in zip(means, grads)]
-        squares = [beta2 * square + (1.0 - beta2) * g * g for square, g in zip(squares, grads)]
-        if not isfinite(max(squares)):  # dividing by it would silently freeze that weight
-            raise OverflowError("a gradient's square is too large for a float")
+    def rule_settings(self) -> list[float]:
+        return [self.lr, *self.betas, self.eps]
+
+    @staticmethod
+    def rule(weight: Any, grad: Any, memory: list[Any], steps: Any, *settings: Any) -> list[Any]:
+        (mean, square), (lr, beta1, beta2, eps) = memory, settings
+        mean = beta1 * mean + (1 - beta1) * grad
+        square = beta2 * square + (1 - beta2) * grad * grad
         # Both averages start at 0, which drags their early values down. These undo that.
         rate, root_scale = lr / (1 - beta1**steps), 1 / sqrt(1 - beta2**steps)
-        weights = [
-            p._data - rate * mean / (sqrt(square) * root_scale + eps)
-            for p, mean, square in zip(self.params, means, squares)
-        ]
-        return weights, (steps, means, squares)
-
-
-def set_weights(params: Sequence[Value], weights: list[float]) -> None:
-    """Write all the weights or none, even on Ctrl-C."""
-    if not (isfinite(sum(weights)) or all(map(isfinite, weights))):  # the sum is the quick test
-        raise OverflowError("the step would make a weight too large for a float")
-    try:
-        for parameter, weight in zip(params, weights):
-            parameter._data = weight
-    except KeyboardInterrupt:
-        set_weights(params, weights)
-        raise
+        return [weight - rate * mean / (sqrt(square) * root_scale + eps), mean, square]

@@ -2,12 +2,12 @@
 
 from typing import Any, NamedTuple
 
-from .. import ops
 from ..engine import Value
-from ..floats import entries
+from ..floats import assign, entries
+from ..lists import dot
+from ..operation import Op, flat
 from .data import read_count, read_samples, read_setting
 from .layers import Neuron
-from .optimizers import set_weights
 
 
 class PerceptronRun(NamedTuple):
@@ -17,9 +17,12 @@ class PerceptronRun(NamedTuple):
     converged: bool
 
 
+STEP = Op("step", lambda x: 1.0 if x >= 0.0 else 0.0, flat)
+
+
 def threshold(total: Any) -> Any:
     """1 from zero upwards, else 0."""
-    return 1 - ops.step(-total)
+    return STEP(total)
 
 
 class Perceptron(Neuron):
@@ -55,16 +58,13 @@ class Perceptron(Neuron):
         for epoch in range(1, max_epochs + 1):
             converged = True
             for x, target in zip(map(entries, inputs), targets, strict=True):
-                if error := target - threshold(ops.dot(w, x, b)):
+                if error := target - threshold(dot(w, x, b)):
                     converged = False
                     w, b = (
                         [wi + lr * error * xi for wi, xi in zip(w, x, strict=True)],
                         b + lr * error,
                     )
-            set_weights([*self.w, self.b], [*w, b])
+            assign([*self.w, self.b], [*w, b])
             if converged:
                 return PerceptronRun(epoch, True)
         return PerceptronRun(max_epochs, False)
-
-    def _is_stock(self) -> bool:
-        return type(self) is Perceptron and self.activation is threshold

@@ -6,7 +6,7 @@ from math import inf
 from typing import Any
 
 from ..floats import describe
-from ..tape import refuse_in_jit
+from ..jit.tracer import refuse_in_trace
 from .data import read_choice, read_count, read_seed, read_setting
 from .history import History
 from .module import Module
@@ -48,14 +48,14 @@ def fit(
         target_loss: stop after the first epoch whose loss is at most this.
         record: also keep each epoch's outputs and weights in the history.
         progress: show a bar. By default, only a long run in a terminal or notebook does.
-        jit: compile. By default, only the library's own models and losses are, when it pays.
+        jit: compile. By default, any model and loss are, when that is safe and pays.
 
     >>> model, xs = MLP(2, [4, 1], seed=0), [[0, 0], [0, 1], [1, 0], [1, 1]]
     >>> history = fit(model, xs, [0, 1, 1, 0])
     >>> [round(output) for output in model.predict(xs)]
     [0, 1, 1, 0]
     """
-    refuse_in_jit("fit()")
+    refuse_in_trace("it calls fit()")
     objective = Objective(model, xs, ys, loss)
     optimizer = _check_optimizer(objective, optimizer)
     epochs = read_count(epochs, "epochs")
@@ -69,7 +69,7 @@ def fit(
     if record:
         named = model.named_parameters()
         history._name_weights(named)
-        predict = predictor(model, objective.inputs, epochs * size)
+        predict = predictor(model, objective.inputs, epochs, jit)
     bar = _Progress(progress, epochs)
     stepper = Stepper(
         objective,
@@ -99,6 +99,7 @@ def fit(
     finally:
         bar.close()
         optimizer.zero_grad()  # or the next backward() would add to the last batch's gradient
+    history.backend, history.why_eager = stepper.backend, stepper.why_eager
     first, last = history.loss[0], history.loss[-1]
     if last > DIVERGED * max(abs(first), 1.0):
         raise OverflowError(

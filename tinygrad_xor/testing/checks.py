@@ -11,13 +11,15 @@ from functools import partial
 from math import isfinite, nan
 from typing import Any
 
-from .. import ops
-from ..compiler import trace
-from ..engine import Step, Value, number_of, sweep
+from ..engine import Value, apply, number_of, topological_order
 from ..floats import as_list, describe, entries, finite
+from ..lists import dot
 from ..nn.module import Module
 from ..nn.objective import LossFunction, NotALossError, Objective
-from ..transforms import Function, call_inside, dependents, read_point, shaped
+from ..ops import VARIABLE
+from ..sweeps import Step, local_slopes, recorded_sweep
+from ..transforms import Function, read_numbers
+from ..trees import LEAF, places, rebuild
 from .hints import blame, failed_steps, pattern
 from .verdicts import Comparison, compare
 
@@ -65,34 +67,28 @@ def check_gradient(f: Function, x: Any, gradient: Function | None = None) -> Che
     """
     if not (gradient is None or callable(gradient)):
         raise ValueError(f"gradient must be a function of x, got {describe(gradient)}")
-    given, is_list = read_point(x)
+    given, structure = read_numbers(x)
+    is_list = structure is not LEAF
     point = list(map(number_of, given))
     if not point:
         raise ValueError("x is empty: give a number, or a list with at least one")
-    names = [f"x[{i}]" for i in range(len(point))] if is_list else ["x"]
+    names = list(places(structure))
     shown = ", ".join(map(repr, point[:20])) + ", ..." * (len(point) > 20)
     where = f"at x = [{shown}]" if is_list else f"at x = {shown}"
 
-    def plain(numbers: list[float]) -> Any:
-        if is_list and hasattr(x, "astype"):  # hand-written NumPy expects its array
-            array = x.astype(float)
-            array[:] = numbers
-            return array
-        return list(numbers) if is_list else numbers[0]
-
     def on_values(variables: list[Value]) -> Any:
-        return call_inside(f, shaped(variables, x, is_list))
+        return f(rebuild(structure, variables))
 
     def evaluate(numbers: list[float]) -> Any:
-        return f(plain(numbers)) if gradient else on_values(list(map(Value, numbers)))
+        return f(rebuild(structure, numbers)) if gradient else on_values(_variables(numbers))
 
     with warnings.catch_warnings(action="ignore"):  # NumPy warns when we step outside f's domain
         if outside := _why_undefined(partial(evaluate, point)):
             return CheckResult("outside", where, hints=[outside])
         if gradient:
-            claim = _formula_claim(partial(gradient, plain(point)), len(point))
+            claim = _formula_claim(partial(gradient, rebuild(structure, point)), len(point))
         else:
-            variables = list(map(Value, point))
+            variables = _variables(point)
             claim = _autodiff_claim(on_values(variables), variables)
         return _judge(evaluate, point, names, claim, where)
 
@@ -116,26 +112,30 @@ def check_model(model: Module, xs: Any, ys: Any, loss: str | LossFunction = "mse
 
     def mean_loss() -> Any:
         losses = [objective.sample_loss(x, y) for x, y in samples]
-        return ops.dot(losses, [1 / len(losses)] * len(losses))
+        return dot(losses, [1 / len(losses)] * len(losses))
 
     run: Callable[[], Any] = mean_loss
 
     def evaluate(numbers: list[float]) -> Any:
         for parameter, number in zip(params, numbers, strict=True):
-            parameter._data = number
+            parameter.data = number
         return run()
 
     try:
         if outside := _why_undefined(mean_loss):
             return CheckResult("outside", where, hints=[outside])
         claim = _autodiff_claim(mean_loss(), params)
-        if objective.is_stock:  # each parameter needs dozens of forward passes
-            run = partial(trace(lambda _: mean_loss(), []).once(takes_list=True), [])
+        rows = objective.of_rows((), passes=25 * len(params))
+        run = lambda: dot(rows.each(), [1 / len(samples)] * len(samples))  # noqa: E731
         largest = max([abs(slope) for slope in claim.slopes if isfinite(slope)], default=0.0)
         return _judge(evaluate, point, list(named), claim, where, negligible=1e-6 * largest)
     finally:
         for parameter, number in zip(params, point, strict=True):
-            parameter._data = number
+            parameter.data = number
+
+
+def _variables(numbers: list[float]) -> list[Value]:
+    return [apply(VARIABLE, (number,)) for number in numbers]
 
 
 @dataclass
@@ -192,15 +192,15 @@ def _autodiff_claim(output: Any, variables: list[Value]) -> _Claim:
     steps: list[Step] = []
     if not isinstance(output, Value):
         return _Claim([0.0] * len(variables), steps=steps)
-    nodes = dependents(variables, output)
-    try:
-        grads = sweep(output, nodes, steps=steps)
-    except (ValueError, ArithmeticError) as error:
-        return _Claim([nan] * len(variables), str(error), failed_steps(nodes))
+    graph = local_slopes(topological_order(output), variables)
+    steps, error = recorded_sweep(graph, output)
+    if error:
+        return _Claim([nan] * len(variables), str(error), failed_steps(graph))
+    grads = {output: 1.0} | {step.operand: step.total for step in steps}
     # Each node is rounded, and the gradient says how far that moves the output. Likewise a sum
     # of paths is only as exact as its largest terms, however much of them cancels.
     epsilon = sys.float_info.epsilon
-    noise = sum(epsilon * abs(node._data) * abs(grad) for node, grad in grads.items() if node.op)
+    noise = sum(epsilon * abs(node.data * grad) for node, grad in grads.items() if graph.get(node))
     size: dict[Any, float] = defaultdict(float, {output: 8 * epsilon})
     for step in steps:
         size[step.operand] += size[step.node] * abs(step.slope)

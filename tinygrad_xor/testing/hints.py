@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import partial
 from math import isclose, isfinite, nan
 
-from ..engine import Step, Value
-from ..ops import Op, Primitive
+from ..operation import Op, Primitive
+from ..sweeps import Graph, Step
 from .verdicts import Comparison, compare
 
 MAX_RULES_CHECKED = 3000
@@ -51,7 +51,7 @@ def blame(steps: Sequence[Step]) -> tuple[str, str]:
     reasons = {"pass": ""}
     users_first = sorted(steps, key=lambda step: not isinstance(step.node.op, Primitive))
     for step in users_first[:MAX_RULES_CHECKED]:
-        op, inputs, position = step.node.op, step.node._args[:-1], step.position
+        op, inputs, position = step.node.op, tuple(step.node.numbers), step.position
         assert op is not None
         call = op.spell(inputs)
         found = compare(partial(_vary, op, inputs, position), inputs[position], step.slope)
@@ -67,17 +67,14 @@ def blame(steps: Sequence[Step]) -> tuple[str, str]:
     return next((v, reasons[v]) for v in ("kink", "inconclusive", "pass") if v in reasons)
 
 
-def failed_steps(nodes: Sequence[Value]) -> list[Step]:
-    """List the edges among `nodes` where a user's partial gives no number, with the slope nan."""
-    steps, wanted = [], set(nodes)
-    for node in nodes:
-        for position, rule in enumerate(node.op.partials if isinstance(node.op, Primitive) else ()):
-            try:
-                if node.inputs[position] in wanted:
-                    rule(*node._args)
-            except (ValueError, ArithmeticError):
-                steps.append(Step(node, position, nan, nan, nan))
-    return steps
+def failed_steps(graph: Graph) -> list[Step]:
+    """List the edges where a user's partial gives no number, with the slope nan."""
+    return [
+        Step(node, position, source, nan, nan, nan)
+        for node, edges in graph.items()
+        for position, source, slope in edges
+        if isinstance(node.op, Primitive) and not isfinite(slope)
+    ]
 
 
 def _vary(op: Op, inputs: tuple[float, ...], position: int, x: float) -> float:

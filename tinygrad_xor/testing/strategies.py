@@ -7,24 +7,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from .. import ops
 from ..extras import require
+from ..jit.program import COMPARISONS
+from ..lists import LOGSUMEXP
 from ..nn.data import read_count
-from ..ops import Op
+from ..operation import TABLE, Op
+from ..ops import ABS, DOT
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
 
-# Simplest first, since Hypothesis shrinks towards the front of a list.
-# fmt: off
+# The operators and public functions of the table. The simplest come first in it, and Hypothesis
+# shrinks towards the front of a list.
 OPERATIONS = (
-    ops.ADD, ops.MUL, ops.SUB, ops.DIV, ops.NEG, ops.POW, ops.sin, ops.cos, ops.exp, ops.tanh,
-    ops.sigmoid, ops.atan, ops.softplus, ops.gelu, ops.log, ops.log1p, ops.sqrt, ops.tan, ops.ABS,
-    ops.relu, ops.leaky_relu, ops.maximum, ops.minimum, ops.DOT, ops.LOGSUMEXP,
+    *[op for op in TABLE.values() if op.__doc__ or (op.symbol and op not in COMPARISONS)],
+    *(ABS, DOT, LOGSUMEXP),
 )
-# fmt: on
 CONSTANTS = (2.0, 1.0, 3.0, 0.5, -1.0, 0.0, -2.5)
-_WIDE = {ops.DOT: (5, "dot([{}, {}], [{}, {}], {})"), ops.LOGSUMEXP: (3, "logsumexp([{}, {}, {}])")}
+_WIDE = {DOT: (5, "dot([{}, {}], [{}, {}], {})"), LOGSUMEXP: (3, "logsumexp([{}, {}, {}])")}
 
 
 @dataclass(frozen=True, repr=False)

@@ -6,9 +6,9 @@ from itertools import islice
 from math import prod
 from typing import TypeVar
 
-from ..engine import Step, Value, topological_order
+from ..engine import Value, topological_order
 from ..nn.data import read_count
-from ..transforms import dependents
+from ..sweeps import Step
 from .text import Names, check_value, factor, number, recorded_sweep
 
 MAX_PATHS = 8
@@ -52,7 +52,7 @@ def explain(value: Value, wrt: Value | None = None, *, max_lines: int = 40) -> E
         check_value(wrt, "wrt")
         if wrt not in names:
             raise ValueError(f"wrt is not in the graph: {value!r} was not computed from {wrt!r}")
-    steps, failure = recorded_sweep(value, nodes if wrt is None else dependents([wrt], value))
+    steps, failure = recorded_sweep(value, nodes, wrt)
 
     if wrt is not None and not failure:  # only what the paths pass through or beside
         near = {value} | {x for node in {step.node for step in steps} for x in node.inputs}
@@ -64,6 +64,8 @@ def explain(value: Value, wrt: Value | None = None, *, max_lines: int = 40) -> E
         sections.append(("Backward pass:", [*lines, failure] if failure else lines))
     elif wrt is value:
         sections.append((f"d{names[value]}/d{names[wrt]} = 1", []))
+    elif not steps:
+        sections.append((f"Every path has a flat edge, so d{names[value]}/d{names[wrt]} = 0", []))
     else:
         sections += _by_paths(value, wrt, steps, names)
     return Explanation("\n\n".join("\n  ".join([title, *lines]) for title, lines in sections))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from math import isfinite
-from typing import Any
 
 from ..engine import Value, topological_order
 from ..nn.data import read_count
@@ -96,14 +95,14 @@ class View:
             style = "filled" + ",rounded" * bool(node.op) + ",dashed" * (not is_whole)
             label = lines(self.names.formula(node), *caption(node))
             picture.node(name, label, id=name, style=style, fillcolor=fill)
-        slopes = {node: _local_slopes(node) for node in self.node_ids}
+        slopes = {node: node.slopes for node in self.node_ids}
         for (node, position), name in self.edge_ids.items():
             operand, head = node.inputs[position], self.node_ids[node]
             if not isinstance(operand, Value):
                 constant = {"shape": "plaintext", "fontcolor": GREY, "width": "0", "height": "0"}
                 picture.node(f"{name}c", number(operand, DIGITS), margin="0.04", **constant)
                 picture.edge(f"{name}c", head, id=name, style="dashed")
-            elif (slope := slopes[node][position]) is None:
+            elif not isfinite(slope := slopes[node][position]):
                 alarm = {"color": VERMILION, "fontcolor": VERMILION, "penwidth": "2"}
                 picture.edge(
                     self.node_ids[operand], head, " infinite or\\n undefined ", id=name, **alarm
@@ -120,18 +119,3 @@ class View:
         for node, operand in reversed(edges):
             column[operand] = max(column[operand], column[node] + 1)
         return sum(column[operand] - column[node] - 1 for node, operand in edges)
-
-
-def _local_slopes(node: Value) -> Any:
-    """Return the table's slope for each input, or None where there is no finite one."""
-    if node.op and node.op.gradient:
-        return node.op.gradient(*node._args)
-    slopes: dict[int, float | None] = {}
-    for position, operand in enumerate(node.inputs):
-        if node.op and isinstance(operand, Value):  # a constant has no slope to show
-            try:
-                slope = node.op.partials[position](*node._args)
-                slopes[position] = slope if isfinite(slope) else None
-            except (ValueError, ArithmeticError):
-                slopes[position] = None
-    return slopes

@@ -6,10 +6,10 @@ Every position is pinned, since Graphviz's own layout would reorder the neurons 
 from itertools import pairwise
 from typing import Any
 
-from ..compiler import to_floats
 from ..floats import describe, entries
 from ..nn.layers import MLP, Layer, Neuron
 from ..nn.module import Module
+from ..nn.prediction import to_floats
 from .picture import (
     BLUE,
     PALE_BLUE,

@@ -7,9 +7,9 @@ from math import inf
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
-from .. import ops
 from ..extras import require
 from ..floats import entries
+from ..lists import dot
 from ..nn.data import read_rows, read_samples, read_setting
 from ..nn.history import History
 from ..nn.module import Module
@@ -71,7 +71,7 @@ def plot_boundary(
     caption = ""
     if isinstance(model, Perceptron):  # its sum gives a straight line; its output, a staircase
         weights = [w.data for w in model.w]
-        scores = [[0.0, ops.dot(weights, x, model.b.data)] for x in grid]
+        scores = [[0.0, dot(weights, x, model.b.data)] for x in grid]
     elif not is_single:
         scores = model.predict(grid)
     elif len(classes) > 2:  # one output for all: the nearest class

@@ -3,9 +3,10 @@
 import re
 from itertools import count
 
-from .. import ops
-from ..engine import Step, Value, sweep
+from .. import ops, sweeps
+from ..engine import Value
 from ..floats import describe
+from ..sweeps import Step
 
 MAX_LABEL = 1000  # characters; Graphviz refuses far longer ones
 MAX_OPERANDS = 4  # of a wide operation's formula
@@ -40,7 +41,7 @@ class Names(dict[Value, str]):
         self.data: dict[Value | float, float] = {}
         for node in nodes:
             self.data[node] = node.data
-            self.data.update(zip((*node.inputs, node), node._args))
+            self.data.update(zip(node.inputs, node.numbers))
         labels = {node: visible(node.label) for node in nodes}
         taken, used = set(labels.values()), {""}
         serials: dict[str, count[int]] = {}
@@ -93,14 +94,13 @@ class Names(dict[Value, str]):
         )
 
 
-def recorded_sweep(output: Value, nodes: list[Value]) -> tuple[list[Step], str]:
+def recorded_sweep(
+    output: Value, nodes: list[Value], wrt: Value | None = None
+) -> tuple[list[Step], str]:
     """Run the real sweep, touching no `.grad`. Return its steps, and why it stopped, if it did."""
-    steps: list[Step] = []
-    try:
-        sweep(output, nodes, steps=steps)
-    except (ValueError, ArithmeticError) as error:
-        return steps, f"backward() stops here, because {visible(error)}"
-    return steps, ""
+    starts = [node for node in nodes if node.op is None] if wrt is None else [wrt]
+    steps, error = sweeps.recorded_sweep(sweeps.local_slopes(nodes, starts), output)
+    return steps, f"backward() stops here, because {visible(error)}" if error else ""
 
 
 def check_value(value: object, name: str = "value") -> None:

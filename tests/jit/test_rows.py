@@ -1,0 +1,131 @@
+"""`fit`, `predict` and `check_model` compile whatever is safe, and say when they did not."""
+
+import random
+
+import numpy as np
+import pytest
+from support import XS, YS, weights, within
+
+from tinygrad_xor import MLP, SGD, Adam, Module, Value, fit, lookup, mse, primitive
+from tinygrad_xor.testing import check_model
+
+ROWS = np.random.default_rng(0).normal(size=(40, 2))
+TARGETS = 2 * ROWS[:, 0] * ROWS[:, 1]
+cube = primitive("cube", lambda x: x**3, lambda x, out: 3 * x * x)
+
+
+class Own(MLP):
+    def __call__(self, x):
+        return super().__call__(x) + (x[0] if x[1] > 0 else 0)
+
+
+class Table(Module):
+    def __init__(self, pick):
+        self.rows, self.pick = [[Value(i), Value(1)] for i in range(5)], pick
+
+    def __call__(self, x):
+        a, b = self.pick(self.rows, int(x[0] > 0) + 2 * int(x[1] > 0))
+        return a * x[0] + b
+
+
+class Dropout(MLP):
+    def __call__(self, x):
+        return super().__call__([v * (random.random() < 0.8) for v in x])
+
+
+class Counting(MLP):
+    calls = 0
+
+    def __call__(self, x):
+        self.calls += 1
+        return super().__call__(x) * (1 + self.calls / 100)
+
+
+def huber(prediction, target):
+    error = abs(prediction - target)
+    return 0.5 * error * error if error < 1 else error - 0.5
+
+
+def network(kind=MLP, **settings):
+    return lambda: kind(2, [4, 1], seed=0, **settings)
+
+
+@pytest.mark.parametrize("batch_size", [None, 7])
+@pytest.mark.parametrize(
+    ("make", "loss", "reason"),
+    [
+        (network(Own), mse, ""),
+        (network(), huber, ""),
+        (network(), lambda p, y: max(0, 1 - p * y), ""),
+        (network(activation=lambda x: x.tanh() + cube(x) / 100), mse, ""),
+        (lambda: Table(lookup), mse, ""),
+        (lambda: Table(lambda rows, i: rows[i]), mse, ""),
+        (network(Dropout), mse, "draws random numbers"),
+        (network(Counting), mse, "keeps state, by changing calls"),
+    ],
+)
+def test_a_run_is_the_eager_run(make, loss, reason, batch_size):
+    runs = []
+    for jit in False, None:
+        random.seed(0)
+        model = make()
+        history = fit(
+            model, ROWS, TARGETS, loss=loss, epochs=5, batch_size=batch_size, seed=0, jit=jit
+        )
+        runs.append(history.loss + weights(model) + model.predict(ROWS))
+    assert runs[0] == within(runs[1], 1e-9)
+    assert reason in history.why_eager and bool(reason) == bool(history.why_eager)
+    assert (history.backend == "eager") == bool(reason)
+
+
+@pytest.mark.parametrize(
+    ("settings", "backend", "reason"),
+    [
+        ({"epochs": 2}, "eager", "too small"),
+        ({"jit": False}, "eager", "jit=False"),
+        ({"epochs": 2, "jit": True}, "python", ""),
+    ],
+)
+def test_the_history_says_whether_the_run_was_compiled(settings, backend, reason):
+    history = fit(network()(), XS, YS, **settings)
+    assert history.backend == backend and reason in history.why_eager
+
+
+def test_more_paths_than_can_be_traced_are_run_eagerly():
+    def make():
+        return MLP(2, [30, 1], activation=lambda x: x if x > 0 else x / 10, seed=0)
+
+    runs = [fit(make(), ROWS, TARGETS, epochs=3, jit=jit) for jit in (False, True)]
+    assert runs[0].loss == within(runs[1].loss, 1e-9) and "too many paths" in runs[1].why_eager
+
+
+def test_a_change_made_by_an_optimizers_own_step_is_seen():
+    def run(jit):
+        class Annealing(SGD):
+            heat = 1.0
+
+            def step(self):
+                self.heat *= 0.5
+                super().step()
+
+        model = network()()
+        optimizer = Annealing(model.parameters(), 0.1)
+        loss = lambda p, y: optimizer.heat * mse(p, y)  # noqa: E731
+        return fit(model, XS, YS, loss=loss, optimizer=optimizer, epochs=5, jit=jit).loss
+
+    assert run(True) == within(run(False), 1e-12)
+
+
+def test_weights_left_out_of_the_optimizer_stay_and_still_count():
+    runs = []
+    for jit in False, True:
+        model = network()()
+        fit(model, XS, YS, optimizer=Adam(model.parameters()[::-2], 0.1), epochs=5, jit=jit)
+        runs.append(weights(model))
+    assert runs[0] == within(runs[1], 1e-12) and runs[1][1::2] == weights(network()())[1::2]
+
+
+def test_predict_and_check_model_compile_a_model_of_ones_own(traces):
+    model = network(Own)()
+    assert model.predict(ROWS) == [model(row).data for row in ROWS.tolist()] and len(traces) == 2
+    assert check_model(model, XS, YS, huber) and len(traces) > 2

@@ -1,0 +1,203 @@
+"""A compiled function sees every change to what it captures, and may make none itself."""
+
+import functools
+import itertools
+import logging
+import os
+import random
+import sys
+import types
+from collections import UserDict, deque
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tinygrad_xor import MLP, Value, grad, jit, primitive
+
+SCALE = 1.0
+
+
+def through_a_helper(x):
+    return sum(SCALE * v for v in [x])
+
+
+def test_a_captured_number():
+    k = 1.0
+    fast = jit(lambda x: k * x)
+    assert fast(1.0) == 1
+    k = 5.0
+    assert fast(1.0) == 5
+
+
+def test_a_global_through_helpers_and_other_compiled_functions(monkeypatch):
+    inner = jit(functools.partial(through_a_helper))
+    root = primitive("root", lambda x: x, lambda x, out: SCALE)
+    functions = [inner, jit(lambda x: inner(x)), jit(grad(through_a_helper)), jit(grad(root))]
+    assert [f(1.0) for f in functions] == [1] * 4
+    monkeypatch.setattr(sys.modules[__name__], "SCALE", 5.0)
+    assert [f(1.0) for f in functions] == [5] * 4
+
+
+class Settings:
+    shared = 1.0
+
+    def __init__(self):
+        self.k = 1.0
+
+    @property
+    def twice(self):
+        return self.k
+
+    def get(self):
+        return self.k
+
+
+@dataclass(slots=True)
+class Slotted:
+    k: float = 1.0
+
+
+def a_module():
+    module = types.ModuleType("config")
+    module.k = 1.0
+    return module
+
+
+def with_a_default():
+    return lambda k=1.0: k
+
+
+def set_k(holder):
+    holder.k = 5.0
+
+
+def set_first(holder):
+    holder[0] = 5.0
+
+
+CAPTURED = {
+    "attribute": (Settings, lambda h: h.k, set_k),
+    "property": (Settings, lambda h: h.twice, set_k),
+    "method": (Settings, lambda h: h.get(), set_k),
+    "getattr": (Settings, lambda h: getattr(h, "K".lower()), set_k),
+    "new attribute": (Settings, lambda h: h.shared, lambda h: setattr(h, "shared", 5)),
+    "class attribute": (
+        lambda: type("Own", (Settings,), {})(),
+        lambda h: h.shared,
+        lambda h: setattr(type(h), "shared", 5),
+    ),
+    "slot": (Slotted, lambda h: h.k, set_k),
+    "namespace": (lambda: types.SimpleNamespace(k=1), lambda h: h.k, set_k),
+    "module": (a_module, lambda h: h.k, set_k),
+    "list": (lambda: [1.0], sum, set_first),
+    "longer list": (lambda: [1.0], sum, lambda h: h.append(4)),
+    "nested": (
+        lambda: ({"a": [[1]]},),
+        lambda h: h[0]["a"][0][0],
+        lambda h: set_first(h[0]["a"][0]),
+    ),
+    "dict": (lambda: {0: 1}, lambda h: h[0], set_first),
+    "UserDict": (lambda: UserDict({0: 1}), lambda h: h[0], set_first),
+    "set": (lambda: {1}, sum, lambda h: h.add(4)),
+    "deque": (lambda: deque([1]), sum, set_first),
+    "array": (lambda: np.ones(1), lambda h: h[0], set_first),
+    "array of objects": (lambda: np.ones(1, object), lambda h: h[0], set_first),
+    "bytearray": (lambda: bytearray([1]), sum, lambda h: h.append(4)),
+    "frame": (lambda: pd.DataFrame({"k": [1.0]}), lambda h: h["k"].sum(), set_k),
+    "default": (with_a_default, lambda h: h(), lambda h: setattr(h, "__defaults__", (5,))),
+    "code": (
+        lambda: lambda: 1,
+        lambda h: h(),
+        lambda h: setattr(h, "__code__", (lambda: 5).__code__),
+    ),
+    "another weight": (lambda: [Value(1)], lambda h: h[0], lambda h: h.__setitem__(0, Value(5))),
+}
+
+
+@pytest.mark.parametrize("kind", CAPTURED)
+def test_a_change_is_seen_on_the_next_call(kind, traces):
+    make, read, change = CAPTURED[kind]
+    holder = make()
+    fast = jit(lambda x: x * read(holder))
+    assert [fast(1.0), fast(1.0)] == [1, 1] and len(traces) == 1
+    change(holder)
+    assert fast(1.0) == 5
+
+
+def test_a_model_that_is_rebound_or_altered():
+    model = MLP(1, [2, 1], seed=0)
+    fast = jit(lambda x: model(x))
+    fast(1.0)
+    model = MLP(1, [3, 1], seed=1)
+    assert fast(1.0).data == model(1.0).data
+    model.layers[0].neurons[1].activation = abs
+    assert fast(1.0).data == model(1.0).data
+
+
+def test_a_flag_that_is_switched_back_finds_its_old_trace(traces):
+    is_on = True
+    fast = jit(lambda x: x if is_on else -x)
+    for is_on in [True, False] * 5:
+        assert fast(1.0) == (1 if is_on else -1)
+    assert len(traces) == 2
+
+
+RNG, OWN, COUNTER = np.random.default_rng(0), random.Random(0), itertools.count()
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda: random.random() < 1e-9,
+        lambda: OWN.gauss(0, 1),
+        lambda: np.random.rand() < 1e-9,
+        lambda: RNG.random() < 1e-9,
+        lambda: np.random.default_rng().random() < 1e-9,
+        lambda: os.urandom(1)[0],
+        lambda: next(COUNTER),
+    ],
+)
+def test_random_numbers_are_refused(draw):
+    before = random.getstate(), OWN.getstate(), RNG.bit_generator.state
+    fast = jit(lambda x: x + draw())
+    for _ in range(40):
+        with pytest.raises(TypeError, match="draws random numbers"):
+            fast(1.0)
+    assert (random.getstate(), OWN.getstate(), RNG.bit_generator.state) == before
+
+
+def test_keeping_state_is_refused_and_undone():
+    calls, log, settings, totals = 0, [], Settings(), np.zeros(1)
+
+    def count(x):
+        nonlocal calls
+        calls += 1
+
+    def remember(x):
+        settings.last = x
+
+    def add(x):
+        totals[0] += 1
+
+    for f, name in (
+        (count, "calls"),
+        (log.append, "an argument"),
+        (remember, "last"),
+        (add, "totals"),
+    ):
+        with pytest.raises(TypeError, match=f"keeps state, by changing {name}"):
+            jit(f)(1.0)
+    assert (calls, log, vars(settings), totals[0]) == (0, [], {"k": 1}, 0)
+
+
+def test_setting_up_once_and_logging_are_not_state():
+    class Lazy:
+        @functools.cached_property
+        def k(self):
+            return 3.0
+
+    lazy, logger = Lazy(), logging.getLogger("lazy")
+    fast = jit(lambda x: logger.debug("called") or lazy.k * x)
+    assert [fast(1.0), fast(2.0)] == [3, 6] and fast.source.startswith("def")

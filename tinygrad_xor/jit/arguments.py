@@ -1,0 +1,132 @@
+"""Sort the arguments of a call into numbers that are traced, and a key for all the rest.
+
+The numbers of the first argument are always traced. A further argument starts as a constant,
+which gives the simplest code, and suits a setting. Once it has changed, it is taken for data.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from math import isfinite, prod
+from numbers import Integral, Number
+from typing import Any
+
+from ..floats import finite, is_real
+from ..trees import LEAF, Structure, check_leaves, flatten, is_array, rebuild
+from .watch import ATOMS
+
+MAX_TRACED_NUMBERS = 100_000  # of one further argument; a larger one stays a constant
+
+Place = int | str  # an argument's position, or its keyword
+
+
+class Call:
+    """One call's arguments. Calls with equal `.key`s differ only in their `.numbers`."""
+
+    def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any], data: set[Place]) -> None:
+        self.given: dict[Place, Any] = dict(enumerate(args)) | kwargs
+        self.numbers: list[float] = []
+        self.kinds: list[type] = []  # float, int or bool, for each of the numbers
+        self.objects: list[object] = []  # what the key knows by identity alone
+        self.key: list[Any] = []
+        self._trees: dict[Place, tuple[list[Any], Structure, list[bool] | None]] = {}
+        for place, argument in self.given.items():
+            if place == 0 or (place in data and is_data(argument)):
+                self._take_apart(place, argument)
+            else:
+                self.key.append((place, self._identify(argument)))
+
+    def _take_apart(self, place: Place, argument: Any) -> None:
+        leaves, structure = flatten(argument, "x" if place == 0 else f"argument {place}")
+        kinds = list(map(type, leaves))
+        if set(kinds) <= {float, int} and isfinite(sum(leaves)):
+            self.numbers += map(float, leaves)
+            self.kinds += kinds
+            self.key.append((place, structure))
+            self._trees[place] = leaves, structure, None
+            return
+        if place == 0:
+            leaves = check_leaves(leaves, structure, "x", _number_or_object)
+        has_flags = structure is LEAF or issubclass(type(argument), dict)  # as in `flag is True`
+        traced = [_is_number(x) and not (has_flags and type(x) is bool) for x in leaves]
+        for leaf, is_traced in zip(leaves, traced):
+            if is_traced:
+                self.numbers.append(float(leaf))
+                self.kinds.append(bool if type(leaf) is bool else int if _is_int(leaf) else float)
+        others = [None if is_traced else self._identify(x) for x, is_traced in zip(leaves, traced)]
+        self.key.append((place, structure, others))
+        self._trees[place] = leaves, structure, traced
+
+    def _identify(self, thing: object) -> object:
+        if type(thing) in ATOMS or isinstance(thing, Number):
+            return type(thing), repr(thing)
+        self.objects.append(thing)
+        return id(thing)
+
+    def apply(self, f: Callable[..., Any], stand_ins: Iterator[Any] | None = None) -> Any:
+        """Call f, with `stand_ins` in the place of the numbers for as long as they last.
+
+        f gets a copy of x in any case, so a change that it makes cannot reach the next call.
+        """
+        given = dict(self.given)
+        for place, (leaves, structure, traced) in self._trees.items():
+            if stand_ins is not None:
+                flags = traced or [True] * len(leaves)
+                swapped = [next(stand_ins, x) if flag else x for x, flag in zip(leaves, flags)]
+                if place == 0 or any(a is not b for a, b in zip(swapped, leaves)):
+                    given[place] = rebuild(structure, swapped)
+            elif place == 0:
+                given[place] = rebuild(structure, leaves)
+        keywords = {place: x for place, x in given.items() if isinstance(place, str)}
+        return f(*[x for place, x in given.items() if isinstance(place, int)], **keywords)
+
+    def test_if_simple(self) -> str:
+        """For a call on one float or one list of floats, spell the test that an x is like it."""
+        x: Any = self.given.get(0)
+        if len(self.given) != 1 or not (type(x) is float or type(x) is list):
+            return ""
+        if not isinstance(x, list):
+            return "type(x) is float"
+        if set(map(type, x)) != {float}:
+            return ""
+        each = " is ".join([f"type(x[{i}])" for i in range(len(x))])
+        floats = f"{each} is float" if len(x) < 20 else "set(map(type, x)) == {float}"
+        return f"type(x) is list and len(x) == {len(x)} and {floats}"
+
+    def numbers_of_x(self) -> list[float]:
+        leaves, _, traced = self._trees.get(0, ([], LEAF, None))
+        return self.numbers[: len(leaves) if traced is None else sum(traced)]
+
+    def constants(self) -> Iterator[tuple[Place, Any]]:
+        """Yield each further argument that could be data and is not, in a form to compare."""
+        for place, argument in self.given.items():
+            if place not in self._trees and is_data(argument):
+                leaves, structure = flatten(argument, f"argument {place}")
+                if len(leaves) <= MAX_TRACED_NUMBERS:
+                    by_value = [x if type(x) in ATOMS or is_real(x) else id(x) for x in leaves]
+                    yield place, (None if structure is LEAF else id(argument), by_value)
+
+
+def is_data(argument: Any) -> bool:
+    """Say whether a further argument is of a kind, and a size, whose numbers can be traced."""
+    if is_array(argument):
+        return bool(prod(argument.shape) <= MAX_TRACED_NUMBERS)
+    return isinstance(argument, list | tuple | dict | Number)
+
+
+def _is_int(leaf: object) -> bool:
+    return isinstance(leaf, Integral)
+
+
+def _is_number(leaf: Any) -> bool:
+    if _is_int(leaf):
+        return bool(abs(leaf) < 2**53)
+    return isinstance(leaf, Number) and is_real(leaf) and isfinite(leaf)  # type: ignore[arg-type]
+
+
+def _number_or_object(leaf: object) -> object:
+    """Let a model or a `Value` pass in x, and refuse what can only be a bad number."""
+    if type(leaf) in ATOMS or isinstance(leaf, Number | str):
+        number = finite(leaf)
+        return leaf if _is_int(leaf) else number
+    return leaf

@@ -1,0 +1,171 @@
+"""A traced run as a list of instructions, from which each back end makes its own code.
+
+An instruction is an operation and the registers that it reads. Its result is the register with
+its own place in the list. There is no calculus here: a traced gradient is just more instructions.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import copysign
+from typing import Any
+
+from ..operation import Op, Unlisted, flat
+from ..ops import ADD, DIV, DOT, IDENTITY, MUL, NEG, POW, SUB, VARIABLE
+
+MAX_SIZE = 4_000_000  # operands, over all the instructions of one trace
+
+# A comparison gives 1 or 0.
+LESS = Op("less", lambda a, b: 1.0 if a < b else 0.0, flat, flat, symbol="<")
+AT_MOST = Op("at_most", lambda a, b: 1.0 if a <= b else 0.0, flat, flat, symbol="<=")
+EQUAL = Op("equal", lambda a, b: 1.0 if a == b else 0.0, flat, flat, symbol="==")
+UNEQUAL = Op("unequal", lambda a, b: 1.0 if a != b else 0.0, flat, flat, symbol="!=")
+COMPARISONS = (LESS, AT_MOST, EQUAL, UNEQUAL)
+
+# Instructions that are no arithmetic. A guard gives up on a call for which the function would
+# have taken another path than it did in the trace.
+GIVEN = Unlisted("given", float)  # an input, a weight or a constant
+FETCH = Unlisted("fetch", float)  # the weight whose slot is in a register
+GUARD_TRUE, GUARD_FALSE = Unlisted("guard_true", float), Unlisted("guard_false", float)
+GUARDS = (GUARD_TRUE, GUARD_FALSE)
+
+
+class NotCompiledError(TypeError):
+    """A function cannot be compiled, for the `reason` given."""
+
+    def __init__(self, reason: str, cure: str = "Call it without jit.") -> None:
+        super().__init__(f"jit cannot compile this function: {reason}. {cure}")
+        self.reason = reason
+
+
+class Program:
+    """Instructions, and what their registers mean.
+
+    Inputs differ from row to row. Weights are read from a list, by slot, and are the same for
+    all the rows of a call. `slopes` pairs the register of a slot with that of its gradient.
+    """
+
+    def __init__(self) -> None:
+        self.instructions: list[tuple[Op, tuple[int, ...]]] = []
+        self.inputs: list[int] = []
+        self.weights: dict[int, int] = {}  # register: slot
+        self.constants: dict[int, float] = {}
+        self.outputs: list[int] = []
+        self.slopes: list[list[tuple[int, int]]] = []  # for each output that has a gradient
+        self.size = 0
+        # For readers of the generated code
+        self.backward_from: int | None = None
+        self.gradient_of: dict[int, int] = {}
+        self._known: dict[Any, int] = {}  # so that nothing is computed twice
+
+    def given(self) -> int:
+        """Return a new register, for the caller to enter in `inputs` or `weights`."""
+        self.instructions.append((GIVEN, ()))
+        return len(self.instructions) - 1
+
+    def constant(self, number: float) -> int:
+        key = number or ("zero", copysign(1, number))
+        if key not in self._known:
+            self._known[key] = register = self.given()
+            self.constants[register] = number
+        return self._known[key]
+
+    def add(self, op: Op, args: tuple[int, ...]) -> int:
+        """Return a register that holds `op(*args)`: a new one only if there is no simpler way."""
+        self.size += len(args)
+        if self.size > MAX_SIZE:
+            raise NotCompiledError(
+                f"one run of it has over {MAX_SIZE:,} operands",
+                "Compile a smaller part, such as the body of its loop.",
+            )
+        if op is DOT:
+            args = self._without_zero_terms(args)
+            if len(args) == 1:
+                return args[0]
+            if len(args) == 3:
+                return self.add(ADD, (args[2], self.add(MUL, args[:2])))
+        elif op in _SIMPLIFIED and (simpler := self._simplify(op, args[0], args[-1])) is not None:
+            return simpler
+        instruction, fresh = (op, args), len(self.instructions)
+        if (register := self._known.setdefault(instruction, fresh)) == fresh:
+            self.instructions.append(instruction)
+        return register
+
+    def _simplify(self, op: Op, a: int, b: int) -> int | None:
+        x, y = self.constants.get(a), self.constants.get(b)
+        if op is MUL:
+            factor, other = (x, b) if y is None else (y, a)
+            if factor == 0:  # the other factor is still computed, and checked
+                return self.constant(0.0)
+            return other if factor == 1 else self.add(NEG, (other,)) if factor == -1 else None
+        if op is ADD:
+            if x == 0 or y == 0:
+                return b if x == 0 else a
+            made_by, made_from = self.instructions[b]
+            return self.add(SUB, (a, *made_from)) if made_by is NEG else None
+        if op is POW and y == 2:
+            return self.add(MUL, (a, a))
+        return a if op in (IDENTITY, VARIABLE) or y == 1 else None
+
+    def _without_zero_terms(self, args: tuple[int, ...]) -> tuple[int, ...]:
+        n, zero = len(args) // 2, self._known.get(("zero", 1))
+        if zero not in args[:-1]:
+            return args
+        kept = [i for i in range(n) if zero not in (args[i], args[n + i])]
+        return (*[args[i] for i in kept], *[args[n + i] for i in kept], args[-1])
+
+    def begin_backward(self) -> None:
+        if self.backward_from is None:
+            self.backward_from = len(self.instructions)
+
+    def finish(self) -> None:
+        """Let go of what only building needs."""
+        self._known.clear()
+
+    # What a back end needs to know
+
+    def varying(self) -> list[bool]:
+        """Say for each register whether it differs from row to row."""
+        varies = [False] * len(self.instructions)
+        for register in self.inputs:
+            varies[register] = True
+        for register, (op, args) in enumerate(self.instructions):
+            if args:
+                varies[register] = op in GUARDS or any(map(varies.__getitem__, args))
+        return varies
+
+    def reads_weights(self) -> bool:
+        return bool(self.weights) or any(op is FETCH for op, _ in self.instructions)
+
+    def results(self) -> list[int]:
+        """List the registers that are read once the instructions have run."""
+        return self.outputs + [r for slopes in self.slopes for pair in slopes for r in pair]
+
+    def survey(self, checked_later: Sequence[int] = ()) -> tuple[list[int], list[bool]]:
+        """Return for each register how often it is read, and whether to test it for inf and nan.
+
+        Few need the test, because + - and * pass an inf or nan on to their result. What is left
+        are the outputs, the inputs of functions, the denominators, and whatever went unused.
+        """
+        uses, must_check = [0] * len(self.instructions), [True] * len(self.instructions)
+        for register in self.results():
+            uses[register] += 1
+        for register in (*checked_later, *self.weights, *self.constants):
+            must_check[register] = False
+        for register in reversed(range(len(uses))):
+            op, args = self.instructions[register]
+            if op in _ALWAYS_FINITE or (op is NEG and not uses[register]):
+                must_check[register] = False
+                if not (uses[register] or op in GUARDS):
+                    continue
+            for arg in args:
+                uses[arg] += 1
+            if op in _PASSES_ON:
+                for arg in args[:1] if op is DIV else args:
+                    must_check[arg] = False
+        return uses, must_check
+
+
+_SIMPLIFIED = {MUL, ADD, POW, DIV, IDENTITY, VARIABLE}
+_PASSES_ON = {ADD, SUB, MUL, DIV, NEG, DOT}
+_ALWAYS_FINITE = {*COMPARISONS, *GUARDS, FETCH}

@@ -1,0 +1,200 @@
+"""`Op`, the form of an entry in the table of operations, and `primitive` for entries of your own.
+
+An operation is a name, a forward function on floats, and one partial derivative per input.
+Partials are written with the library's own operations, and never branch. Run on floats, they
+give a slope. Run on `Value`s, they give a graph of that slope, which can be differentiated again.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from math import inf, isfinite, isinf, nan
+from typing import TYPE_CHECKING, Any, overload
+
+from .floats import finite
+from .trees import is_array, to_array
+
+if TYPE_CHECKING:
+    from .engine import Value
+
+Rule = Callable[..., Any]
+
+TABLE: dict[str, Op] = {}  # the library's operations by name; each enters itself
+
+
+class Op:
+    """One differentiable operation. Call it on numbers for a float, on `Value`s for a `Value`."""
+
+    is_listed = True
+
+    def __init__(
+        self,
+        name: str,
+        forward: Callable[..., float],
+        *partials: Rule,
+        symbol: str = "",
+        doc: str = "",
+        gradient: Rule | None = None,
+    ) -> None:
+        self.name = self.__name__ = name
+        self.forward = forward
+        self.partials = partials  # `special.py` replaces those that fail in the tails
+        self.textbook = partials  # as the table states them, for showing
+        self.symbol = symbol  # for an operator, such as "*"
+        self.__doc__ = doc  # a function that users call has one
+        self.gradient = gradient  # for any number of inputs: all the partials from one call
+        # Given an input's position, the inputs' numbers and the node's `sources`: is the result
+        # constant when that input moves a little?
+        self.is_flat: Rule = lambda position, numbers, sources: (
+            bool(partials) and partials[position] is flat
+        )
+        if self.is_listed:
+            TABLE[name] = self
+
+    @overload
+    def __call__(self, *operands: float) -> float: ...  # type: ignore[overload-overlap]
+    @overload
+    def __call__(self, *operands: Value | float) -> Value: ...
+    @overload
+    def __call__(self, *operands: Iterable[Any] | Value | float) -> Any: ...
+    def __call__(self, *operands: Any) -> Any:
+        if len(operands) != len(self.partials) and self.partials:
+            raise TypeError(f"{self} takes {len(self.partials)} input(s), got {len(operands)}")
+        for operand in operands:
+            if type(operand) is not float or not isfinite(operand):
+                break
+        else:
+            return self.value(operands)
+        if len(operands) == 1 and hasattr(operand, "apply_op"):
+            return operand.apply_op(self, operands)  # a Value: it adds a node to its graph
+        taker = None
+        for operand in operands:
+            if hasattr(operand, "apply_op"):
+                taker = operand
+                if self.gradient:
+                    break
+            elif self.partials and _is_many(operand):
+                return self._map(operands)
+        if taker is not None:
+            return taker.apply_op(self, operands)
+        return self.value([self.constant(operand) for operand in operands])
+
+    def value(self, numbers: Sequence[float]) -> float:
+        """Run the forward function. The result is finite, or the error names the call."""
+        try:
+            if isfinite(out := self.forward(*numbers)):
+                return out
+            raise OverflowError
+        except OverflowError:
+            raise OverflowError(f"{self.spell(numbers)} is too large for a float") from None
+        except (ArithmeticError, ValueError) as error:
+            kind = ZeroDivisionError if isinstance(error, ZeroDivisionError) else ValueError
+            failure: Any = kind(f"{self.spell(numbers)} is undefined: {error}")
+            failure.reason = str(error)
+            raise failure from None
+
+    def slopes(
+        self, arguments: Sequence[Any], sources: Sequence[object], skip: object = None
+    ) -> Sequence[Any]:
+        """Run the partials on the inputs and the result, except where the source is `skip`.
+
+        A slope that does not exist is nan, and one too large is inf: it may never be needed.
+        """
+        if self.gradient:
+            slopes: Sequence[Any] = self.gradient(*arguments)
+            return slopes
+        found = []
+        for partial, source in zip(self.partials, sources):
+            try:
+                found.append(0.0 if source is skip else partial(*arguments))
+            except (ArithmeticError, ValueError) as error:
+                found.append(inf if isinstance(error, OverflowError) else nan)
+        return found
+
+    def constant(self, operand: object) -> float:
+        """Check a plain-number operand."""
+        try:
+            return finite(operand)
+        except (TypeError, ValueError, OverflowError) as error:
+            raise type(error)(f"{self}: {error}") from None
+
+    def spell(self, numbers: Sequence[float]) -> str:
+        """Write out one call, such as `log(-1.0)`."""
+        return f"{self}({', '.join(map(repr, numbers[:8]))}{', ...' * (len(numbers) > 8)})"
+
+    def _map(self, operands: Sequence[Any]) -> Any:
+        """Apply the operation to each entry of lists or arrays. A single number serves them all."""
+        if any(map(is_array, operands)):
+            import numpy as np
+
+            columns = np.broadcast_arrays(*[np.asarray(x, dtype=object) for x in operands])
+            results = [self(*entries) for entries in zip(*[column.flat for column in columns])]
+            return to_array(results, columns[0].shape) if columns[0].shape else results[0]
+        lengths = sorted({len(x) for x in operands if _is_many(x)})
+        if len(lengths) > 1:
+            raise ValueError(f"{self} needs lists of one length, got {lengths[0]} and {lengths[1]}")
+        return list(map(self, *[x if _is_many(x) else [x] * lengths[0] for x in operands]))
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def __reduce__(self) -> Any:
+        return _look_up, (self.name,)  # pickled and copied by name, as a function is
+
+
+class Unlisted(Op):
+    """An operation that is made while the program runs, and so stays out of the table."""
+
+    is_listed = False
+
+
+class Primitive(Unlisted):
+    """An operation that a user wrote."""
+
+    def __reduce__(self) -> Any:
+        return self.name
+
+
+def primitive(name: str, forward: Callable[..., float], *partials: Rule) -> Op:
+    """Make an operation of your own from a function on floats and one partial per input.
+
+    Write the partials with operators and this library's functions, not with `math`: then higher
+    derivatives and `jit` work too.
+
+    >>> cbrt = primitive("cbrt", lambda x: x ** (1 / 3), lambda x, out: out / (3 * x))
+    >>> grad(cbrt)(8) == 1 / 12
+    True
+    """
+    if not (isinstance(name, str) and partials and all(map(callable, (forward, *partials)))):
+        raise TypeError("primitive takes a name, a forward function and one partial per input")
+
+    def checked(rule: Rule) -> Rule:
+        def run(*args: Any) -> Any:
+            result = rule(*[x if hasattr(x, "apply_op") else finite(x) for x in args])
+            if hasattr(result, "apply_op") and hasattr(args[-1], "apply_op"):
+                return result
+            if isinstance(result, complex):
+                raise ValueError(f"the result is the complex number {result}")
+            if isinstance(result, float) and isinf(result):
+                raise OverflowError
+            return finite(result)
+
+        return run
+
+    op = Primitive(name, checked(forward), *map(checked, partials))
+    op.__module__ = sys._getframe(1).f_globals.get("__name__", "")  # where pickle will look
+    return op
+
+
+def flat(*arguments: object) -> float:
+    """The partial for an input that a small nudge leaves without effect."""
+    return 0.0
+
+
+def _is_many(operand: object) -> bool:
+    return isinstance(operand, list | tuple) or is_array(operand)
+
+
+def _look_up(name: str) -> Op:
+    return TABLE[name]
