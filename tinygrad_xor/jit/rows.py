@@ -73,6 +73,7 @@ class RowFunction:
         params: Sequence[Value] = (),
         passes: int = 1,
         jit: bool | None = None,
+        backend: str = "auto",
     ) -> None:
         self.f, self.columns, self.captured, self.params = f, columns, captured, list(params)
         self.least_rows = 0 if jit else COMPILE_FROM_CALLS / passes  # of a shape, to compile it

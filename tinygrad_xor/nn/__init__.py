@@ -1,7 +1,7 @@
 """Neural networks, and all that it takes to train them."""
 
 from .history import History
-from .layers import MLP, Layer, Neuron
+from .layers import MLP, Embedding, Layer, Neuron
 from .losses import bce, bce_with_logits, cross_entropy, half_squared_error, hinge, mse
 from .module import Module
 from .optimizers import SGD, Adam
@@ -12,6 +12,7 @@ __all__ = [
     "MLP",
     "SGD",
     "Adam",
+    "Embedding",
     "History",
     "Layer",
     "Module",

@@ -70,7 +70,9 @@ class Objective:
             )
         return loss
 
-    def of_rows(self, params: Sequence[Value], passes: int, jit: bool | None = None) -> RowFunction:
+    def of_rows(
+        self, params: Sequence[Value], passes: int, jit: bool | None = None, backend: str = "auto"
+    ) -> RowFunction:
         """Return the loss as a function of each row, to be called about `passes` times on each."""
         columns, captured = (self.inputs, self.targets), (self.model, self.loss)
-        return RowFunction(self.sample_loss, columns, captured, params, passes, jit)
+        return RowFunction(self.sample_loss, columns, captured, params, passes, jit, backend)

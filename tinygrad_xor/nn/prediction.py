@@ -14,7 +14,7 @@ class WrongWidthError(ValueError):
 
 
 def predictor(
-    model: Any, rows: list[Row], passes: int = 1, jit: bool | None = None
+    model: Any, rows: list[Row], passes: int = 1, jit: bool | None = None, backend: str = "auto"
 ) -> Callable[[], list[Any]]:
     """Return a function that predicts `rows`, compiled if being called `passes` times repays it."""
 
@@ -27,7 +27,7 @@ def predictor(
         hint = ". xs is a list of rows: for a single row, pass [row]" if is_flat else ""
         return reworded(error, f"xs row {position}: {error}{hint}")
 
-    function = RowFunction(output, [rows], [model], passes=passes, jit=jit)
+    function = RowFunction(output, [rows], [model], passes=passes, jit=jit, backend=backend)
     return lambda: function.each(with_its_row)
 
 

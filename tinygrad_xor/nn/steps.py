@@ -22,6 +22,7 @@ class Stepper:
         is_mean: bool,
         rng: Any,
         jit: bool | None,
+        backend: str,
     ) -> None:
         self.optimizer, self.batch_size, self.is_mean, self.rng = (
             optimizer,
@@ -29,7 +30,7 @@ class Stepper:
             is_mean,
             rng,
         )
-        self.rows = objective.of_rows(optimizer.params, epochs, jit)
+        self.rows = objective.of_rows(optimizer.params, epochs, jit, backend)
         self.order = list(range(len(objective.inputs)))
         self.has_stepped = False
 
@@ -42,6 +43,10 @@ class Stepper:
     def why_eager(self) -> str:
         """The reason, if any rows were not compiled."""
         return self.rows.why_eager
+
+    def tip(self) -> str:
+        """Return advice for someone who is waiting for this run, if there is any."""
+        return ""
 
     def run(self, losses: list[float], most: int, target_loss: float) -> None:
         """Run from 1 to `most` epochs, adding each one's loss to `losses`, until `target_loss`.

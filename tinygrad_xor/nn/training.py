@@ -37,6 +37,7 @@ def fit(
     record: bool = False,
     progress: bool | None = None,
     jit: bool | None = None,
+    backend: str = "auto",
 ) -> History:
     """Train `model` to give `ys` for `xs`, by moving the optimizer's parameters and no others.
 
@@ -49,6 +50,7 @@ def fit(
         record: also keep each epoch's outputs and weights in the history.
         progress: show a bar. By default, only a long run in a terminal or notebook does.
         jit: compile. By default, any model and loss are, when that is safe and pays.
+        backend: what runs compiled code: "python", "numba", or "auto" for the quicker.
 
     >>> model, xs = MLP(2, [4, 1], seed=0), [[0, 0], [0, 1], [1, 0], [1, 1]]
     >>> history = fit(model, xs, [0, 1, 1, 0])
@@ -69,7 +71,7 @@ def fit(
     if record:
         named = model.named_parameters()
         history._name_weights(named)
-        predict = predictor(model, objective.inputs, epochs, jit)
+        predict = predictor(model, objective.inputs, epochs, jit, backend)
     bar = _Progress(progress, epochs)
     stepper = Stepper(
         objective,
@@ -79,6 +81,7 @@ def fit(
         is_mean=is_mean,
         rng=rng,
         jit=jit,
+        backend=backend,
     )
     try:
         while len(history) < epochs:
@@ -87,7 +90,7 @@ def fit(
             stepper.run(history.loss, 1 if record else epochs - len(history), target_loss)
             if record:
                 history._weights.append([parameter.data for parameter in named.values()])
-            bar.show(history.loss)
+            bar.show(history.loss, stepper)
             if history.loss[-1] <= target_loss:
                 break
     except (ValueError, ArithmeticError) as error:
@@ -136,12 +139,14 @@ class _Progress:
         else:
             self.due = -inf if wanted else inf
 
-    def show(self, losses: list[float]) -> None:
+    def show(self, losses: list[float], stepper: Stepper) -> None:
         if time.monotonic() < self.due:
             return
         if self.bar is None:
             from tqdm import tqdm
 
+            if tip := stepper.tip():
+                tqdm.write(tip, file=sys.stderr)
             self.bar = tqdm(total=self.epochs, initial=len(losses) - 1, unit="epoch")
         self.bar.set_postfix_str(f"loss={losses[-1]:.4g}", refresh=False)
         self.bar.update(len(losses) - self.bar.n)
