@@ -1,11 +1,14 @@
+import json
 import math
+import sys
 
 import micrograd.engine
+import numpy as np
 import pytest
 
 from tinygrad_xor import Value
 from tinygrad_xor.testing import check_engine
-from tinygrad_xor.testing.grader import CAUSES
+from tinygrad_xor.testing.report import CAUSES
 
 
 def learner(fault=None):
@@ -58,7 +61,7 @@ def learner(fault=None):
 
         def backward(self):
             if fault != "no seed":
-                self.grad = 1.0
+                self.grad = 2.0 if fault == "seed of 2" else 1.0
             for node in order(self):
                 node.pass_on()
 
@@ -110,23 +113,194 @@ def learner(fault=None):
         ("relu resets when off", "overwritten", "y = a.relu() + a"),
         ("tanh never runs", "silent", "Fault in tanh"),
         ("equal by data", "equal", "Fault in backward()"),
+        ("seed of 2", "scaled", "Fault in backward()"),
     ],
 )
 def test_each_planted_fault_is_shown_with_its_cause_and_no_other(fault, cause, shown):
     report = check_engine(learner(fault))
     assert not report and not report.ok
-    assert {fault.cause for fault in report.faults} == {cause}, report
+    assert [fault.cause for fault in report.faults] == [cause], report
     assert shown in str(report) and CAUSES[cause] in str(report)
 
 
-def test_a_fault_is_listed_before_those_of_operations_built_on_it():
-    class Slipped(learner("no chain in mul")):
-        def __truediv__(self, other):
-            return self * 0.5 + self
+def variant(base=micrograd.engine.Value, **methods):
+    """Return a copy of an engine with some methods replaced, or removed by None."""
+    scope = dict(base.__add__.__globals__)
+    members = {
+        name: type(member)(member.__code__, scope, name, member.__defaults__)
+        for name, member in vars(base).items()
+        if callable(member)
+    }
+    members = {name: member for name, member in (members | methods).items() if member}
+    scope["Value"] = type("Value", (), members)  # the copied methods make nodes of the copy
+    return scope["Value"]
 
-    report = check_engine(Slipped)
-    assert [fault.method for fault in report.faults] == ["__mul__", "__truediv__"]
-    assert "mend that first" in str(report)
+
+def unary(value, slope):
+    def method(self):
+        out = type(self)(value(self.data), (self,))
+
+        def backward():
+            self.grad += slope(self.data, out.data) * out.grad
+
+        out._backward = backward
+        return out
+
+    return method
+
+
+def findings(report):
+    return [(fault.method, fault.cause) for fault in report.faults]
+
+
+def mul_with(rule):
+    def __mul__(self, other):
+        other = other if isinstance(other, type(self)) else type(self)(other)
+        out = type(self)(self.data * other.data, (self, other))
+
+        def backward():
+            self.grad += rule(self, other, out)
+            other.grad += rule(other, self, out)
+
+        out._backward = backward
+        return out
+
+    return __mul__
+
+
+def spin(self):
+    while True:
+        self.grad = 1
+
+
+def add_in_place(self, other):
+    self.data += other.data
+    return self
+
+
+def start_at_one(self, data, children=(), op=""):
+    micrograd.engine.Value.__init__(self, data, children)
+    self.grad = 1
+
+
+ROUNDED_EXP = unary(lambda x: math.exp(round(x, 4)), lambda x, y: y)
+
+
+@pytest.mark.parametrize(
+    ("methods", "method", "cause"),
+    [
+        ({"__pow__": None, "__rtruediv__": None}, "__truediv__", "raises"),
+        ({"exp": ROUNDED_EXP}, "exp", "forward"),
+        ({"sinh": unary(math.sinh, lambda x, y: y)}, "sinh", "rule"),
+        ({"__mul__": mul_with(lambda a, b, out: b * out.grad)}, "__mul__", "wrapped"),
+        ({"__mul__": mul_with(lambda a, b, out: b.data)}, "__mul__", "chain"),
+        ({"__mul__": mul_with(lambda a, b, y: y.data / a.data * y.grad)}, "__mul__", "raises"),
+        ({"log": lambda self: None}, "log", "returns"),
+        ({"log": lambda self: math.log(self.data)}, "log", "returns"),
+        ({"log": lambda self: sys.exit()}, "log", "raises"),
+        ({"backward": lambda self: None}, "backward()", "idle"),
+        ({"backward": lambda self, seed: None}, "backward()", "raises"),
+        ({"__iadd__": add_in_place}, "__iadd__", "in place"),
+        ({"__init__": start_at_one}, "the basics", "start"),
+        ({"backward": None}, "the basics", "basics"),
+    ],
+)
+def test_one_slip_in_micrograd_gives_one_finding(methods, method, cause):
+    report = check_engine(variant(**methods))
+    assert findings(report) == [(method, cause)], report
+
+
+def test_an_endless_loop_is_stopped_and_a_debugger_keeps_its_hook():
+    before = sys.gettrace()
+    report = check_engine(variant(backward=spin))
+    assert [fault.cause for fault in report.faults] == ["endless"] and "in spin" in str(report)
+    assert sys.gettrace() is before
+
+
+def test_what_is_built_on_a_fault_is_listed_under_it_and_earns_no_mark():
+    report = check_engine(variant(__mul__=mul_with(lambda a, b, out: b.data)))
+    assert {"__neg__", "__sub__", "__truediv__"} <= set(report.faults[0].also)
+    assert "a + b" in report.passed and not {"a * b", "-a", "3 * a"} & set(report.passed)
+
+
+def test_separate_slips_stay_separate():
+    wrong = {"exp": unary(math.exp, lambda x, y: x), "sin": unary(math.sin, lambda x, y: y)}
+    slipped = variant(
+        __mul__=mul_with(lambda a, b, out: b.data), __truediv__=lambda a, b: a * b, **wrong
+    )
+    assert findings(check_engine(slipped)) == [
+        ("__mul__", "chain"),
+        ("exp", "rule"),
+        ("sin", "rule"),
+        ("__truediv__", "forward"),
+    ]
+
+
+def test_the_lectures_tanh_is_right_with_a_note_on_overflow():
+    tanh = unary(lambda x: (math.exp(2 * x) - 1) / (math.exp(2 * x) + 1), lambda x, y: 1 - y * y)
+    report = check_engine(variant(tanh=tanh), require=["tanh"])
+    assert report.ok and "range of tanh" in report.notes[-1] and "Overflow" in report.notes[-1]
+
+
+def test_an_engine_in_float32_is_right_with_a_note():
+    def start(self, data, children=(), op=""):
+        micrograd.engine.Value.__init__(self, np.float32(data), children)
+
+    report = check_engine(variant(__init__=start, tanh=unary(np.tanh, lambda x, y: 1 - y * y)))
+    assert report.ok and "float32" in report.notes[0], report
+
+
+class Tiny:
+    """Only + and *, only between nodes, and names of its own."""
+
+    def __init__(self, number, *edges):
+        self.number, self.slope, self.edges = number, None, edges
+
+    def __add__(self, other):
+        return Tiny(self.number + other.number, (self, 1), (other, 1))
+
+    def __mul__(self, other):
+        return Tiny(self.number * other.number, (self, other.number), (other, self.number))
+
+    def exp(self):
+        raise NotImplementedError
+
+    def back(self, upstream=1.0):
+        self.slope = (self.slope or 0) + upstream
+        for node, slope in self.edges:
+            node.back(slope * upstream)
+
+
+NAMES = {"data": "number", "grad": "slope", "backward": "back"}
+
+
+def test_other_attribute_names_are_accepted_and_suggested():
+    report = check_engine(Tiny, require=["+", "*", "+="], **NAMES)
+    assert report.ok and report.passed == ["a + b", "a * b", "a += b", "a *= b"]
+    assert "data=" in str(check_engine(Tiny))
+
+
+@pytest.mark.parametrize(
+    ("name", "method"),
+    [("/", "__truediv__"), ("**", "__pow__"), ("tanh", "tanh"), ("a + 3", "a + 3"), ("exp", "exp")],
+)
+def test_a_required_operation_that_is_missing_is_a_fault(name, method):
+    report = check_engine(Tiny, require=["+", name], **NAMES)
+    assert findings(report) == [(method, "missing")] and "a + b" in report.passed
+
+
+def test_bad_arguments_are_explained():
+    with pytest.raises(ValueError, match=r"cannot require 'tahn'.*tanh"):
+        check_engine(Value, require=["tahn"])
+    with pytest.raises(TypeError, match="the class itself"):
+        check_engine(Value(1))
+
+
+def test_a_report_converts_to_plain_data():
+    marks = check_engine(learner("relu raises"), require=["exp"]).to_dict()
+    assert json.loads(json.dumps(marks)) == marks and marks["ok"] is False
+    assert [fault["cause"] for fault in marks["faults"]] == ["raises", "missing"]
+    assert "oops" in marks["faults"][0]["example"] and "a.tanh()" in marks["passed"]
 
 
 def test_a_right_engine_is_ok_and_what_it_lacks_is_listed():

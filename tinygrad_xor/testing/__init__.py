@@ -1,7 +1,8 @@
 """Gradient checks that need no step size or tolerance, and a grader for your own engine."""
 
 from .checks import CheckResult, check_gradient, check_model
-from .grader import EngineReport, check_engine
+from .grader import check_engine
+from .report import EngineReport
 from .search import assert_gradient
 from .strategies import Expression, expressions
 
