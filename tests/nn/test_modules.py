@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from support import XS, YS, grads, weights, within
 
-from tinygrad_xor import MLP, SGD, Layer, Module, Neuron, Perceptron, Value, fit, tanh
+from tinygrad_xor import MLP, SGD, Embedding, Layer, Module, Neuron, Perceptron, Value, fit, tanh
 
 
 @pytest.mark.parametrize("model", [Neuron(2), Layer(2, 3), MLP(2, [3, 1]), Perceptron(2)])
@@ -222,3 +222,24 @@ def test_one_row_and_several_are_told_apart_in_the_message():
         MLP(2, [1]).predict([0, 1])
     with pytest.raises(ValueError, match="use predict"):
         MLP(2, [1])(XS)
+
+
+def test_a_network_without_biases_has_none_to_train_or_to_keep():
+    model = MLP(2, [3, 1], bias=False, seed=0)
+    fit(model, XS, YS, epochs=20)
+    assert len(model.parameters()) == 9 and model.predict([[0, 0]]) == [0]
+    assert list(model.state_dict()) == ["layers.0.weight", "layers.1.weight"]
+    assert [unit.b for unit in model.layers[0].units()] == [0.0] * 3
+
+
+def test_weights_may_start_at_zero_or_from_a_function():
+    assert weights(MLP(2, [2, 1], init="zeros")) == [0] * 9
+    rng = random.Random(5)
+    expected = [rng.random() / 2, rng.random() / 2, 0, rng.random(), 0]
+    assert weights(MLP(2, [1, 1], init=lambda rng, nin: rng.random() / nin, seed=5)) == expected
+
+
+def test_an_embedding_is_one_table_in_a_state_dict():
+    table, other = Embedding(3, 2, seed=0), Embedding(3, 2, seed=1)
+    other.load_state_dict(table.state_dict())
+    assert other.state_dict() == {"weight": [[v.data for v in table(i)] for i in range(3)]}

@@ -274,3 +274,10 @@ def test_the_learning_rate_is_not_blamed_before_any_step():
     with pytest.raises(ValueError, match="bce_with_logits") as caught:
         fit(network(), [[9, 9], [-9, -9]], [0, 1], loss="bce")
     assert "learning rate" not in str(caught.value)
+
+
+def test_recorded_weights_bring_back_the_model_of_any_epoch():
+    history = fit(model := network(), XS, YS, epochs=5, record=True)
+    fit(shorter := network(), XS, YS, epochs=3)
+    model.load_state_dict(history.weights[2])
+    assert len(history.weights) == 5 and weights(model) == relatively(weights(shorter))

@@ -8,7 +8,7 @@ from typing import Any
 from ..floats import describe
 from ..jit.tracer import refuse_in_trace
 from .data import read_choice, read_count, read_seed, read_setting
-from .history import History
+from .history import History, weight_columns
 from .module import Module
 from .objective import LossFunction, Objective
 from .optimizers import Adam, Optimizer
@@ -69,8 +69,7 @@ def fit(
 
     history = History()
     if record:
-        named = model.named_parameters()
-        history._name_weights(named)
+        columns = weight_columns(model.named_parameters())
         predict = predictor(model, objective.inputs, epochs, jit, backend)
     bar = _Progress(progress, epochs)
     stepper = Stepper(
@@ -86,10 +85,10 @@ def fit(
     try:
         while len(history) < epochs:
             if record:
-                history._outputs.append(predict())
+                outputs = predict()
             stepper.run(history.loss, 1 if record else epochs - len(history), target_loss)
             if record:
-                history._weights.append([parameter.data for parameter in named.values()])
+                history.record(outputs, {n: p.data for n, p in columns.items()}, model.state_dict())
             bar.show(history.loss, stepper)
             if history.loss[-1] <= target_loss:
                 break
