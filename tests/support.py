@@ -14,6 +14,7 @@ TUTORIALS = json.loads((DATA / "tutorial_results.json").read_text())
 
 XS = [[0, 0], [0, 1], [1, 0], [1, 1]]
 YS = [0, 1, 1, 0]
+WAYS_TO_RUN = [{"jit": False}, {"jit": True, "backend": "python"}, {"backend": "numba"}]
 
 
 def relatively(expected, tolerance=1e-12):

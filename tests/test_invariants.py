@@ -10,6 +10,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from support import WAYS_TO_RUN
 
 import tinygrad_xor as tx
 from tinygrad_xor import Value, jit, value_and_grad
@@ -100,12 +101,13 @@ def test_a_transform_gives_the_value_of_the_plain_function():
     assert compared > 1000
 
 
-def test_compiled_gradients_are_the_eager_ones_or_raise_the_eager_error():
+@pytest.mark.parametrize("backend", ["python", "numba"])
+def test_compiled_gradients_are_the_eager_ones_or_raise_the_eager_error(backend):
     tally = Counter()
     for seed in range(150):
         source, scope = random_program(rng := random.Random(seed), with_weight=True)
         eager = value_and_grad(scope["f"], detach=True)
-        fast = jit(eager)
+        fast = jit(eager, backend=backend)
         for arguments in calls(rng, scope):
             expected, found = outcome(eager, *arguments), outcome(fast, *arguments)
             if isinstance(expected, Exception):
@@ -116,11 +118,12 @@ def test_compiled_gradients_are_the_eager_ones_or_raise_the_eager_error():
                     source,
                     arguments,
                 )
-                tally[fast.source[:3]] += 1
-    assert tally["def"] > 1000 > 10 * tally["# N"] and tally["error"] > 100
+                tally["eager" if "Not compiled" in fast.source else "compiled"] += 1
+    assert tally["compiled"] > 1000 > 10 * tally["eager"] and tally["error"] > 100
 
 
-def test_a_compiled_result_has_the_eager_gradient_in_a_captured_weight():
+@pytest.mark.parametrize("backend", ["python", "numba"])
+def test_a_compiled_result_has_the_eager_gradient_in_a_captured_weight(backend):
     def with_slope(f, w):
         def run(*arguments):
             w.grad, y = 0, f(*arguments)
@@ -137,7 +140,9 @@ def test_a_compiled_result_has_the_eager_gradient_in_a_captured_weight():
     connected = 0
     for seed in range(1000, 1100):
         source, scope = random_program(rng := random.Random(seed), with_weight=True)
-        eager, fast = (with_slope(f, scope["w"]) for f in (scope["f"], jit(scope["f"])))
+        eager, fast = (
+            with_slope(f, scope["w"]) for f in (scope["f"], jit(scope["f"], backend=backend))
+        )
         for arguments in calls(rng, scope):
             expected, found = outcome(eager, *arguments), outcome(fast, *arguments)
             if isinstance(expected, Exception):
@@ -146,3 +151,38 @@ def test_a_compiled_result_has_the_eager_gradient_in_a_captured_weight():
                 assert found == close(expected), (source, arguments)
                 connected += expected[0]
     assert connected > 200
+
+
+class Program(tx.Module):
+    """A random program as a model. Its rows take many paths, and some of them fail."""
+
+    def __init__(self, scope):
+        self.f, self.w, self.scales = scope["f"], scope["w"], [Value(1), Value(0.5), Value(-1)]
+        self.w.data = 0.5
+
+    def __call__(self, x):
+        return self.w + self.f([v * scale for v, scale in zip(x, self.scales)], [x[0]], 1)
+
+
+def test_fit_trains_any_program_alike_on_every_back_end():
+    def run(scope, rows, **settings):
+        model = Program(scope)
+        optimizer = tx.SGD(model.parameters(), 1e-3)
+        history = tx.fit(model, rows, [0] * 9, optimizer=optimizer, epochs=2, **settings)
+        return history.loss + [p.data for p in model.parameters()]
+
+    trained = 0
+    for seed in range(2000, 2060):
+        source, scope = random_program(rng := random.Random(seed), with_weight=True)
+        rows = [[rng.uniform(-2, 2) for _ in range(3)] for _ in range(9)]
+        expected, *others = (
+            outcome(lambda x, settings: run(scope, x, **settings), rows, settings)  # noqa: B023
+            for settings in WAYS_TO_RUN
+        )
+        for found in others:
+            if isinstance(expected, Exception):
+                assert type(found) is type(expected), source
+            else:
+                assert found == close(expected), source
+                trained += 1
+    assert trained > 60

@@ -116,7 +116,10 @@ def rebuild(structure: Structure, leaves: Iterable[Any]) -> Any:
         return next(supply)
     if kind == ARRAY:
         return to_array(list(islice(supply, structure.size)), structure.keys)
-    items = [next(supply) if part is LEAF else rebuild(part, supply) for part in structure.parts]
+    if structure.parts == (LEAF,) * len(structure.parts):
+        items = list(islice(supply, len(structure.parts)))
+    else:
+        items = [rebuild(part, supply) for part in structure.parts]
     if issubclass(kind, dict):
         mapping = kind()
         for key, item in zip(structure.keys, items, strict=True):

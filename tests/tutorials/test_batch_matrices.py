@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from hypothesis import example, given
-from support import TUTORIALS, XS, YS, grads, numbers, set_weights, weights, within
+from support import TUTORIALS, WAYS_TO_RUN, XS, YS, grads, numbers, set_weights, weights, within
 
 from tinygrad_xor import MLP, SGD, fit, half_squared_error
 
@@ -47,9 +47,9 @@ def one_step(**settings):
     return before, model
 
 
-@pytest.mark.parametrize("jit", [False, True])
-def test_fit_retraces_the_training(jit):
-    before, model = one_step(reduction="sum", jit=jit)
+@pytest.mark.parametrize("how", WAYS_TO_RUN, ids=str)
+def test_fit_retraces_the_training(how):
+    before, model = one_step(reduction="sum", **how)
     assert before == within(RESULTS["predictions_before"], 1e-12)
     assert weights(model) == within(
         in_our_order(RESULTS["hidden_after"], RESULTS["output_after"]), 1e-9

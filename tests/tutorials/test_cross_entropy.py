@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from hypothesis import example, given
-from support import TUTORIALS, XS, YS, grads, numbers, set_weights, weights, within
+from support import TUTORIALS, WAYS_TO_RUN, XS, YS, grads, numbers, set_weights, weights, within
 
 from tinygrad_xor import MLP, SGD, bce, fit
 
@@ -55,10 +55,10 @@ def test_autodiff_equals_the_matrix_formulas(values, inputs):
     assert [loss.data / 4, *grads(model)] == within([cost, *gradient], 1e-12)
 
 
-@pytest.mark.parametrize("jit", [False, True])
+@pytest.mark.parametrize("how", WAYS_TO_RUN, ids=str)
 @pytest.mark.parametrize("after", RESULTS["after"], ids=["1 epoch", "1000 epochs"])
-def test_fit_retraces_the_training(after, jit):
-    model, history = train(flat(RESULTS["start"]), after["epochs"], jit=jit)
+def test_fit_retraces_the_training(after, how):
+    model, history = train(flat(RESULTS["start"]), after["epochs"], **how)
     assert weights(model) == within(flat(after), 1e-9)
     assert history.loss[-1] / 4 == within(after["last_cost"], 1e-9)
 

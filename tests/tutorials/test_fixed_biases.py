@@ -2,7 +2,7 @@
 
 import pytest
 from hypothesis import example, given
-from support import TUTORIALS, grads, numbers, within
+from support import TUTORIALS, WAYS_TO_RUN, grads, numbers, within
 from tutorials.one_pattern import NAMES, as_recorded, by_hand, in_order, network
 
 from tinygrad_xor import SGD, fit, half_squared_error
@@ -29,11 +29,11 @@ def test_the_first_gradient_is_the_tutorials():
     assert found == within(RESULTS["first_gradient"], 1e-12)
 
 
-@pytest.mark.parametrize("jit", [False, True])
-def test_fit_retraces_the_training(jit):
+@pytest.mark.parametrize("how", WAYS_TO_RUN, ids=str)
+def test_fit_retraces_the_training(how):
     model = network(START)
     optimizer = SGD([p for name, p in zip(NAMES, model.parameters()) if name[0] == "w"], 0.25)
-    settings = {"loss": "half_squared_error", "epochs": 1000, "record": True, "jit": jit}
+    settings = {"loss": "half_squared_error", "epochs": 1000, "record": True, **how}
     history = fit(model, [[0, 1]], [1], optimizer=optimizer, **settings)
     for row in RESULTS["epochs"]:
         assert list(history[row["epoch"] - 1].values()) == within(as_recorded(row), 1e-9)

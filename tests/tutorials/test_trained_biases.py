@@ -2,7 +2,7 @@
 
 import pytest
 from hypothesis import example, given
-from support import TUTORIALS, numbers, weights, within
+from support import TUTORIALS, WAYS_TO_RUN, numbers, weights, within
 from tutorials.one_pattern import as_recorded, by_hand, in_order, network
 
 from tinygrad_xor import SGD, fit
@@ -25,9 +25,9 @@ def test_one_step_moves_weights_and_biases_by_the_hand_gradient(values, sample):
     assert weights(model) == within([v - g for v, g in zip(values, gradient)], 1e-12)
 
 
-@pytest.mark.parametrize("jit", [False, True])
-def test_fit_retraces_the_training(jit):
-    _, history = train(START, [0, 1], 1, lr=0.25, epochs=2, record=True, jit=jit)
+@pytest.mark.parametrize("how", WAYS_TO_RUN, ids=str)
+def test_fit_retraces_the_training(how):
+    _, history = train(START, [0, 1], 1, lr=0.25, epochs=2, record=True, **how)
     for ours, theirs in zip(history, RESULTS["epochs"], strict=True):
         assert list(ours.values()) == within(as_recorded(theirs), 1e-9)
     printed = [history[1][column] for column in ("output", "error", "L1.N0.b")]

@@ -80,18 +80,21 @@ class Call:
         keywords = {place: x for place, x in given.items() if isinstance(place, str)}
         return f(*[x for place, x in given.items() if isinstance(place, int)], **keywords)
 
-    def test_if_simple(self) -> str:
-        """For a call on one float or one list of floats, spell the test that an x is like it."""
+    def reading_if_simple(self) -> str:
+        """For a call on floats alone, spell an expression: the numbers of a like x, or False."""
         x: Any = self.given.get(0)
-        if len(self.given) != 1 or not (type(x) is float or type(x) is list):
+        if len(self.given) != 1 or set(self.kinds) != {float}:
             return ""
-        if not isinstance(x, list):
-            return "type(x) is float"
-        if set(map(type, x)) != {float}:
-            return ""
-        each = " is ".join([f"type(x[{i}])" for i in range(len(x))])
-        floats = f"{each} is float" if len(x) < 20 else "set(map(type, x)) == {float}"
-        return f"type(x) is list and len(x) == {len(x)} and {floats}"
+        if type(x) is float:
+            return "type(x) is float and [x]"
+        if type(x) is list and set(map(type, x)) == {float}:
+            each = " is ".join([f"type(x[{i}])" for i in range(len(x))])
+            floats = f"{each} is float" if len(x) < 20 else "set(map(type, x)) == {float}"
+            return f"type(x) is list and len(x) == {len(x)} and {floats} and x"
+        if type(x).__name__ == "ndarray" and x.dtype.kind == "f":
+            is_alike = f"type(x).__name__ == 'ndarray' and x.shape == {x.shape}"
+            return f"{is_alike} and x.dtype.kind == 'f' and x.ravel().tolist()"
+        return ""
 
     def numbers_of_x(self) -> list[float]:
         leaves, _, traced = self._trees.get(0, ([], LEAF, None))

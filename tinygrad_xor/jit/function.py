@@ -17,6 +17,7 @@ from ..transforms import Function
 from ..trees import flatten
 from . import reach
 from .arguments import Call, Place
+from .backends import read_backend
 from .program import NotCompiledError
 from .recording import (
     FAULTS,
@@ -48,14 +49,15 @@ class Compiled(Protocol):
 
 
 @overload
-def jit(f: Function, *, detach: bool = False) -> Compiled: ...
+def jit(f: Function, *, detach: bool = False, backend: str = "auto") -> Compiled: ...
 @overload
-def jit(*, detach: bool = False) -> Callable[[Function], Compiled]: ...
-def jit(f: Function | None = None, *, detach: bool = False) -> Any:
+def jit(*, detach: bool = False, backend: str = "auto") -> Callable[[Function], Compiled]: ...
+def jit(f: Function | None = None, *, detach: bool = False, backend: str = "auto") -> Any:
     """Return a function that gives what f gives, from compiled code. It works as a decorator too.
 
     A result that depends on a model's weights is a `Value`, whose `backward()` reaches them.
     With `detach=True` it is a float. An f that draws random numbers or keeps state is refused.
+    `backend` is "python", "numba", or "auto", which moves a large and much used f to Numba.
 
     >>> fast = jit(value_and_grad(lambda x: x[0] * sin(x[1])))
     >>> fast([2.0, 0.0])
@@ -72,16 +74,21 @@ def jit(f: Function | None = None, *, detach: bool = False) -> Any:
         return (z2, [a1, d_x1])
     """
     if f is None:
-        return functools.partial(jit, detach=detach)
+        return functools.partial(jit, detach=detach, backend=backend)
     if not callable(f):
         raise TypeError(f"jit takes a function, got {describe(f)}")
-    cache = _Cache(f, detach)
+    cache = _Cache(f, detach, read_backend(backend))
 
     def call(x: Any = _NOTHING, /, *args: Any, **kwargs: Any) -> Any:
         # A small function takes a microsecond, so the usual call, floats alone, has a short cut.
-        fits, run = cache.short_cut
+        fits, path = cache.short_cut
         try:
-            if not (args or kwargs) and fits(x) and (result := run(x)) is not None:
+            if (
+                not (args or kwargs)
+                and (numbers := fits(x))
+                and (result := path.run(numbers)) is not None
+            ):
+                jitted.source = path.source
                 return result
         except (*FAULTS, AttributeError):  # the long way will meet it again, and deal with it
             pass
@@ -101,8 +108,8 @@ class _Entry:
     def __init__(self, call: Call, kinds: list[type], watch: Watch) -> None:
         self.key, self.kinds, self.watch = call.key, kinds, watch
         self.objects = call.objects  # kept alive, so that their ids stay theirs
-        test_of_x = "" if watch.values or kinds != call.kinds else call.test_if_simple()
-        self.fits = watch.quick_check(test_of_x) if test_of_x else None
+        reading = "" if watch.values or kinds != call.kinds else call.reading_if_simple()
+        self.fits = watch.quick_check(reading) if reading else None
 
     @functools.cached_property
     def _is_unchanged(self) -> Callable[[Any], bool]:
@@ -126,8 +133,8 @@ class _Entry:
 class _Cache:
     """The traces of one function, the most recently used first."""
 
-    def __init__(self, f: Function, detach: bool) -> None:
-        self.f, self.detach = f, detach
+    def __init__(self, f: Function, detach: bool, backend: str) -> None:
+        self.f, self.detach, self.backend = f, detach, backend
         self.source = "# Nothing is traced yet: call the function first.\n"
         self.traces: list[tuple[_Entry, Path]] = []  # replaced, never changed: threads share it
         self.short_cut = _NO_SHORT_CUT
@@ -137,7 +144,7 @@ class _Cache:
         self.constants: dict[Place, Any] = {}  # the others, as they were last traced
 
     def __reduce__(self) -> Any:
-        return _Cache, (self.f, self.detach)  # a copy traces for itself
+        return _Cache, (self.f, self.detach, self.backend)  # a copy traces for itself
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if active.get():  # within another compiled function, this one is just more to trace
@@ -233,18 +240,14 @@ class _Cache:
         result = record(run, trace, entry.watch)
         if entry.watch.is_open or self.data:
             verify(result.leaves, lambda: flatten(on_floats(self.f, call, detach=True))[0])
-        return result.compile(getattr(self.f, "__name__", "jit"))
+        return result.compile(getattr(self.f, "__name__", "jit"), self.backend)
 
     def _put_first(self, entry: _Entry, path: Path, call: Call) -> None:
         if not self.traces or self.traces[0][1] is not path:
             older = [trace for trace in self.traces if trace[1] is not path]
             self.traces = _within_bounds([(entry, path), *older])
         self.source = path.source
-        if entry.fits:
-            is_list = isinstance(call.given[0], list)
-            self.short_cut = entry.fits, path.run if is_list else lambda x: path.run([x])
-        else:
-            self.short_cut = _NO_SHORT_CUT
+        self.short_cut = (entry.fits, path) if entry.fits else _NO_SHORT_CUT
 
     @staticmethod
     def _is_under_a_transform(things: Sequence[object]) -> bool:

@@ -3,29 +3,36 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from math import isfinite
+from dataclasses import dataclass
+from itertools import accumulate
+from math import inf, isfinite
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..engine import Value, apply, clock, node_with_slopes
 from ..floats import describe, is_real
 from ..operation import Unlisted
 from ..ops import IDENTITY, VARIABLE
 from ..transforms import Function, connected_to_outside, settle
-from ..trees import Structure, flatten, rebuild
-from . import printer
+from ..trees import ARRAY, LEAF, Structure, flatten, rebuild
+from . import backends, printer
 from .arguments import Call
 from .program import NotCompiledError
 from .recording import FAULTS, DoubtfulTraceError
 from .tracer import Symbol, Trace
 
 MAX_VALUES = 16  # in one result: each takes a gradient of its own, so more are quicker eagerly
+NUMBA_FROM_SIZE = 1000  # operands; a smaller function is over before Numba has been entered
+NUMBA_SOURCE = '# This runs on the Numba back end. To read it as Python, pass backend="python".\n'
+
+Run = Callable[[list[float]], Any]
 
 
-class Path(NamedTuple):
+@dataclass(eq=False)
+class Path:
     """One way through a function. `run(numbers)` gives the result, or None if a guard fails."""
 
-    run: Callable[[list[float]], Any]
+    run: Run
     source: str
     size: int
 
@@ -54,8 +61,61 @@ class Result:
                     "Return numbers, in lists, tuples, dicts and arrays.",
                 )
 
-    def compile(self, name: str) -> Path:
+    def compile(self, name: str, backend: str) -> Path:
         """Return compiled code whose results have the form of this one."""
+        program, structure = self.program, self.structure
+        is_for_numba = backends.can_run(backend, program)
+        if backend == "numba":
+            return Path(self._on_machine(name, backend), NUMBA_SOURCE, program.size)
+        if self._is_all_floats() and _is_literal(structure) and not program.reads_weights():
+            run, source = printer.once(
+                program, lambda texts: repr(rebuild(structure, map(_Code, texts)))
+            )
+        else:
+            compiled, source = printer.once(program, lambda texts: f"[{', '.join(texts)}]")
+            run = self._wrapped(name, compiled)
+        path = Path(run, source, program.size)
+        if is_for_numba and program.size >= NUMBA_FROM_SIZE:
+            self._switch_later(path, name)
+        return path
+
+    def _switch_later(self, path: Path, name: str) -> None:
+        """Count a path's calls, and move it to Numba once they have shown that this will pay."""
+        in_python, calls_left = path.run, backends.WORTH_LOADING // path.size
+
+        def counted(numbers: Any) -> Any:
+            nonlocal calls_left
+            if (calls_left := calls_left - 1) >= 0:
+                return in_python(numbers)
+            if path.run is counted:
+                on_machine = self._on_machine(name, "auto")
+                path.run, path.source = (
+                    (on_machine, NUMBA_SOURCE) if on_machine else (in_python, path.source)
+                )
+            return path.run(numbers)
+
+        path.run = counted
+
+    def _on_machine(self, name: str, backend: str) -> Any:
+        if not (machine := backends.machine_for(backend, inf, len(self.weights))):
+            return None
+        machine.add(self.program)
+        compiled, structure = machine.single(), self.structure
+
+        def as_list(*given: Any) -> Any:
+            return None if (flat := compiled(*given)) is None else flat.tolist()
+
+        if not self._is_all_floats() or self.program.reads_weights():
+            return self._wrapped(name, as_list)
+        return lambda x: None if (flat := compiled(x)) is None else _from_array(structure, flat, 0)
+
+    def _is_all_floats(self) -> bool:
+        return not self.values and all(
+            [_is_computed(x) and x.__class__ is float for x in self.leaves]
+        )
+
+    def _wrapped(self, name: str, compiled: Callable[..., Any]) -> Run:
+        """Feed compiled code the weights, and turn its flat list of numbers into the result."""
         program, structure, weights, values = (
             self.program,
             self.structure,
@@ -63,13 +123,7 @@ class Result:
             self.values,
         )
         computed = [(i, x.__class__) for i, x in enumerate(self.leaves) if _is_computed(x)]
-        reads_weights = program.reads_weights()
-        is_all_floats = [kind for _, kind in computed] == [float] * len(self.leaves)
-        if is_all_floats and _is_literal(structure) and not (reads_weights or values):
-            code = printer.once(program, lambda texts: repr(rebuild(structure, map(_Code, texts))))
-            return Path(*code, program.size)
-
-        compiled, source = printer.once(program, lambda texts: f"[{', '.join(texts)}]")
+        reads_weights, is_all_floats = program.reads_weights(), self._is_all_floats()
         template = [None if _is_computed(x) else x for x in self.leaves]
         sizes, op = [2 * len(slopes) for slopes in program.slopes], Unlisted(name, float)
 
@@ -77,6 +131,8 @@ class Result:
             now = list(map(attrgetter("data"), weights))
             if (results := compiled(numbers, now) if reads_weights else compiled(numbers)) is None:
                 return None
+            if is_all_floats:
+                return rebuild(structure, results)
             leaves, at = list[Any](template), len(computed)
             for (i, kind), number in zip(computed, results):
                 leaves[i] = kind(number)
@@ -87,7 +143,20 @@ class Result:
                 leaves[i] = node_with_slopes(op, leaves[i], sources, seen, pairs[1::2])
             return rebuild(structure, leaves)
 
-        return Path(run, source, program.size)
+        return run
+
+
+def _from_array(structure: Structure, flat: Any, at: int) -> Any:
+    """Do what `rebuild` does, from a NumPy array, with no Python loop over a long row."""
+    if structure is LEAF:
+        return flat.item(at)
+    if structure.kind == ARRAY:
+        return flat[at : at + structure.size].reshape(structure.keys)
+    if structure.kind is list and structure.parts == (LEAF,) * structure.size:
+        return flat[at : at + structure.size].tolist()
+    starts = accumulate([part.size for part in structure.parts], initial=at)
+    parts = [_from_array(part, flat, start) for part, start in zip(structure.parts, starts)]
+    return rebuild(Structure(structure.kind, structure.keys, (LEAF,) * len(parts)), parts)
 
 
 def on_floats(f: Function, call: Call, detach: bool) -> Any:

@@ -8,16 +8,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
+from math import isfinite
 from operator import add
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..engine import Value, number_of
 from ..floats import assign, finite
 from ..lists import dot
-from ..ops import ADD
 from ..transforms import Function, gradient_of
 from ..trees import LEAF, Structure, flatten, rebuild
-from . import printer, reach
+from . import backends, printer, reach
 from .program import NotCompiledError, Program
 from .recording import (
     FAULTS,
@@ -29,6 +29,9 @@ from .recording import (
     without_collector,
 )
 from .tracer import Trace, active
+
+if TYPE_CHECKING:
+    from .fast.machine import Machine
 
 COMPILE_FROM_CALLS = 40  # compiling costs about this many eager calls, whatever the model's size
 MAX_PATHS = 32  # for one shape of row
@@ -75,19 +78,26 @@ class RowFunction:
         jit: bool | None = None,
         backend: str = "auto",
     ) -> None:
+        self.backend, self.passes = backends.read_backend(backend), passes
+        if backend == "numba" and jit is False:
+            raise ValueError('backend="numba" runs compiled code, so it cannot go with jit=False')
+        jit = True if backend == "numba" else jit
+        self.batch_size = len(columns[0])  # set it if rows will come fewer at a time
+        self.machine: Machine | None = None  # the Numba back end, once it has been chosen
         self.f, self.columns, self.captured, self.params = f, columns, captured, list(params)
         self.least_rows = 0 if jit else COMPILE_FROM_CALLS / passes  # of a shape, to compile it
         self.weights = self.params  # and after them, the other Values that f can reach
         self.why_eager = ""  # the latest reason, if any row was run eagerly
-        self.was_compiled = False
+        self.was_compiled, self.is_for_numba = False, backend != "python"
         self.shapes: list[Shape] = []
+        self.paths: list[Path] = []
         self.shape_of: list[int] = []
         self.numbers: list[tuple[float, ...]] = []
         self._budget, self._size = Budget(), 0
-        self._is_compiling = False
+        self._is_compiling = self._has_tried = False
         if jit is False:
             self.why_eager = "jit=False"
-        elif len(columns[0]) < self.least_rows or active.get():
+        elif not columns[0] or len(columns[0]) < self.least_rows or active.get():
             self.why_eager = "the job is too small to repay compiling"
         else:
             self._is_compiling = True
@@ -103,15 +113,15 @@ class RowFunction:
     def summed(self, batch: Sequence[int], weights: list[float]) -> list[float]:
         """Return the slope in each parameter of the sum of f over the batch, and last that sum."""
         totals: list[float]
-        if len(self.shapes) == 1 == len(paths := self.shapes[0].paths):  # a short cut for the usual
+        if len(self.paths) == 1 == len(self.shapes) and not self.machine:  # the usual case
             try:
-                found, missed = paths[0].run(map(self.numbers.__getitem__, batch), weights)
+                found, missed = self.paths[0].run(map(self.numbers.__getitem__, batch), weights)
                 if not missed:
                     return found  # type: ignore[no-any-return]
             except FAULTS:
                 pass
         results, rest = self._run_compiled(batch, weights)
-        parts = [totals for _, totals, _, _ in results]
+        parts = [totals for totals, _ in results]
         if rest:
             assign(self.params, weights[: len(self.params)])
             parts += [
@@ -123,16 +133,16 @@ class RowFunction:
         totals = parts[0]
         for part in parts[1:]:
             totals = list(map(add, totals, part))
-        return totals if len(parts) == 1 else [ADD(total, 0.0) for total in totals]
+        if not isfinite(sum(totals)) and not all(map(isfinite, totals)):
+            raise OverflowError("the loss or its gradient, added up, is too large for a float")
+        return totals
 
     def each(self, on_error: Callable[[Exception, int], Exception] | None = None) -> list[Any]:
         """Return f's result for each row, as floats. `on_error` may add the row to an error."""
         found: list[Any] = [None] * len(self.columns[0])
         results, rest = self._run_compiled(range(len(found)), self.current_weights())
-        for path, columns, tried, missed in results:
-            skipped = set(missed)
-            done = [row for position, row in enumerate(tried) if position not in skipped]
-            for row, result in zip(done, _results(path.structure, columns, len(done))):
+        for outputs, rows in results:
+            for row, result in zip(rows, outputs):
                 found[row] = result
         for row in rest:
             try:
@@ -154,23 +164,65 @@ class RowFunction:
     def _run_compiled(
         self, rows: Sequence[int], weights: list[float]
     ) -> tuple[list[Any], Sequence[int]]:
-        """Return what each path made of the rows that it tried, and the rows that are left."""
-        if not self._is_compiling:
-            return [], rows
-        results, rest, numbers = [], list[int](), self.numbers.__getitem__
-        self._budget.calls += len(rows)
+        """Return pairs of a result and the rows that it is for, and the rows that are left."""
+        results: list[Any] = []
+        rest = rows
+        if self.prepare(weights):
+            self._budget.earn(len(rows))
+            rest = self._on_machine(rows, weights, results) if self.machine else rows
+            rest = rest if self.machine else self._in_python(rest, weights, results)
+        return (results, rest) if self._is_compiling else ([], rows)
+
+    def prepare(self, weights: list[float]) -> bool:
+        """Make the first trace, which settles the back end. Say whether compiling is still on."""
+        if self._is_compiling and not self._has_tried:
+            self._has_tried, shape = True, max(self.shapes, key=lambda shape: len(shape.rows))
+            self._trace(shape, shape.rows[0], weights)
+        return self._is_compiling
+
+    def _in_python(
+        self, rows: Sequence[int], weights: list[float], results: list[Any]
+    ) -> list[int]:
+        rest: list[int] = []
         for shape, todo in self._grouped(rows):
             tried = 0
             while todo and (tried < len(shape.paths) or self._trace(shape, todo[0], weights)):
                 path, tried = shape.paths[tried], tried + 1
                 try:
-                    result, missed = path.run(map(numbers, todo), weights)
+                    found, missed = path.run(map(self.numbers.__getitem__, todo), weights)
                 except FAULTS:
                     break
-                results.append((path, result, todo, missed))
-                todo = missed and [todo[position] for position in missed]
+                if self.params:
+                    results.append((found, None))
+                else:
+                    skipped = set(missed)
+                    done = [row for position, row in enumerate(todo) if position not in skipped]
+                    results.append((_results(path.structure, found, len(done)), done))
+                todo = [todo[position] for position in missed]
             rest += todo
-        return (results, rest) if self._is_compiling else ([], rows)
+        return rest
+
+    def _on_machine(
+        self, todo: Sequence[int], weights: list[float], results: list[Any]
+    ) -> list[int]:
+        rest: list[int] = []
+        traced_for: set[int] = set()
+        while todo and self.machine:
+            taken, found = self.machine.run(todo, weights)
+            if self.params and not isfinite(sum(found)):
+                break  # some row is at fault, and the totals cannot tell which
+            if self.params:
+                results.append((found, None))
+            else:
+                done = [i for i, number in enumerate(taken) if number >= 0]
+                outputs = [rebuild(self.paths[taken[i]].structure, found[i]) for i in done]
+                results.append((outputs, [todo[i] for i in done]))
+            missed, todo = [row for row, number in zip(todo, taken) if number < 0], []
+            for shape, group in self._grouped(missed) if missed else ():
+                is_new = group[0] not in traced_for and self._trace(shape, group[0], weights)
+                traced_for.add(group[0])
+                (todo if is_new else rest).extend(group)
+        return [*rest, *todo]
 
     def _grouped(self, rows: Sequence[int]) -> list[tuple[Shape, Sequence[int]]]:
         if len(self.shapes) == 1:
@@ -199,14 +251,17 @@ class RowFunction:
             self.numbers.append(tuple(map(float, leaves)))
 
     def _start_afresh(self) -> None:
-        self._watch, self._size = reach.watch(*self.captured), 0
+        self._watch, self._size, self._has_tried = reach.watch(*self.captured), 0, False
+        self.paths, self.machine = [], None
         self.weights = list(dict.fromkeys([*self.params, *self._watch.values]))
         for shape in self.shapes:
             shape.paths.clear()
 
     def _give_up(self, reason: str) -> None:
+        if self.backend == "numba":
+            raise NotCompiledError(reason, 'It can only run eagerly: pass backend="auto".')
         self.why_eager, self._is_compiling = reason, False
-        self.shapes.clear()
+        self.paths, self.machine = [], None
 
     def _trace(self, shape: Shape, row: int, weights: list[float]) -> bool:
         """Add the path that this row takes to its shape, if that can be done and is worth it."""
@@ -215,7 +270,6 @@ class RowFunction:
         if len(shape.rows) < self.least_rows:
             self.why_eager = "some shapes of row are too rare to repay compiling"
             return False
-        self._budget.earn(0)
         is_full = len(shape.paths) == MAX_PATHS or self._size > MAX_KEPT_SIZE
         if is_full or not self._budget.spend(Budget.CALLS_PER_TRACE // (1 if shape.paths else 4)):
             self.why_eager = self.why_eager or "it takes too many paths for tracing to pay"
@@ -234,10 +288,25 @@ class RowFunction:
             self.why_eager = str(error) if is_doubt else f"tracing it raised {error!r}"
             self._budget.spend(Budget.CALLS_PER_TRACE)
             return False
-        shape.paths.append(Path(trace.program, structure, len(self.params)))
-        self._size += trace.program.size
-        self.was_compiled = True
+        self._add(shape, Path(trace.program, structure, len(self.params)))
         return True
+
+    def _add(self, shape: Shape, path: Path) -> None:
+        program, rows = path.program, len(self.numbers)
+        if not (self.is_for_numba and backends.can_run(self.backend, program)):
+            self.machine, self.is_for_numba = None, False
+        elif not self.paths:
+            work = program.size * rows * self.passes
+            self.machine = backends.machine_for(self.backend, work, len(self.weights), path.slots)
+            if self.machine:
+                self.machine.set_rows(self.numbers, self.shape_of)
+        if machine := self.machine:
+            at_once = self.batch_size * len(shape.rows) / rows
+            without_collector(lambda: machine.add(program, self.shape_of[shape.rows[0]], at_once))
+        shape.paths.append(path)
+        self.paths.append(path)
+        self._size += program.size
+        self.was_compiled = True
 
     def _traced_call(self, trace: Trace, shape: Shape, row: int) -> tuple[list[Any], Structure]:
         inputs = iter(list(map(trace.input, self.numbers[row], shape.kinds)))

@@ -314,14 +314,8 @@ class Traced(Value):
 
     __slots__ = ()
 
-    def _trace(self) -> Trace | None:
-        if trace := active.get():
-            return trace
-        owners = [getattr(x, "trace", None) for x in self.numbers] + [_lender.get("weights")]
-        return _here(next(filter(None, owners), None))
-
     def apply_op(self, op: Op, operands: Sequence[Any]) -> Value:
-        if trace := active.get() or self._trace():
+        if trace := active.get() or _trace_of(self):
             return trace.node(op, operands)
         sources = [x if issubclass(type(x), Value) else None for x in operands]
         numbers = [op.constant(x) if v is None else v.data for x, v in zip(operands, sources)]
@@ -330,30 +324,30 @@ class Traced(Value):
 
     @property
     def data(self) -> Any:
-        trace = self._trace()
+        trace = _trace_of(self)
         return trace.symbol(self) if trace else Value.data.fget(self)  # type: ignore[attr-defined]
 
     @data.setter
     def data(self, number: float) -> None:
-        self._refuse("it sets the .data of a Value")
+        _refuse(self, "it sets the .data of a Value")
         Value.data.fset(self, number)  # type: ignore[attr-defined]
 
     @property
     def grad(self) -> Any:
-        self._refuse("it reads a .grad")
+        _refuse(self, "it reads a .grad")
         return Value.grad.fget(self)  # type: ignore[attr-defined]
 
     @grad.setter
     def grad(self, number: float) -> None:
-        self._refuse("it sets a .grad")
+        _refuse(self, "it sets a .grad")
         Value.grad.fset(self, number)  # type: ignore[attr-defined]
 
     def backward(self) -> None:
-        self._refuse("it calls backward()")
+        _refuse(self, "it calls backward()")
         Value.backward(self)
 
     def detach(self) -> Value:
-        trace = self._trace()
+        trace = _trace_of(self)
         return trace.node(IDENTITY, [self.data]) if trace else Value.detach(self)
 
     @property
@@ -361,14 +355,14 @@ class Traced(Value):
         sources, numbers, known = self.edges()
         if known is not _NOT_YET_KNOWN or self.op is None:
             return known
-        if trace := active.get() or self._trace():
+        if trace := active.get() or _trace_of(self):
             trace.program.begin_backward()
         out = trace.symbol(self) if trace else self.data
         return self.op.slopes((*numbers, out), sources, CONSTANT)
 
     def note_gradients(self, grads: dict[Value, Any]) -> None:
         """Tell the program which register is the gradient of which, for naming its variables."""
-        if (trace := self._trace()) and not trace.program.gradient_of:  # one sweep: no name twice
+        if (trace := _trace_of(self)) and not trace.program.gradient_of:  # one sweep: no name twice
             for node, gradient in grads.items():
                 if type(gradient) is not float:
                     trace.program.gradient_of.setdefault(
@@ -376,11 +370,22 @@ class Traced(Value):
                     )
 
     def __repr__(self) -> str:
-        return f"Value(data={self.data!r})" if active.get() else super().__repr__()
+        return f"Value(data={self.data!r})" if active.get() else Value.__repr__(self)
 
-    def _refuse(self, reason: str) -> None:
-        if self._trace():
-            refuse_in_trace(reason)
+
+# These are no methods, because another thread may make a weight a plain Value at any moment.
+
+
+def _trace_of(value: Value) -> Trace | None:
+    if trace := active.get():
+        return trace
+    owners = [getattr(x, "trace", None) for x in value.numbers] + [_lender.get("weights")]
+    return _here(next(filter(None, owners), None))
+
+
+def _refuse(value: Value, reason: str) -> None:
+    if _trace_of(value):
+        refuse_in_trace(reason)
 
 
 def refuse_in_trace(reason: str) -> None:

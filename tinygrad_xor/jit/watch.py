@@ -107,13 +107,13 @@ class Watch:
         names += [name for name, array, bits, _ in self._arrays if _bits(array) != bits]
         return names[0] if names else "a container"
 
-    def quick_check(self, test_of_x: str = "True") -> Callable[[Any], bool]:
-        """Return a function of x that is true only if the test holds and nothing has changed.
+    def quick_check(self, expression: str = "True") -> Callable[[Any], Any]:
+        """Return a function of x that gives `expression` if nothing has changed, else False.
 
         It runs on every call of a compiled function, so it is one generated expression.
         """
         scope: dict[str, Any] = {"MISSING": MISSING, "holds_the_same": self._holds_the_same}
-        tests = [test_of_x]
+        tests = []
         for i, variable in enumerate(self._variables):
             scope |= {f"held{i}": variable.held, f"owner{i}": variable.owner}
             scope |= {f"names{i}": variable.namespace, f"key{i}": variable.key}
@@ -127,7 +127,7 @@ class Watch:
             scope[f"attributes{i}"] = attributes
             tests.append(f"len(attributes{i}) == {len(keys)}")
         tests += ["holds_the_same()"] if self._containers or self._arrays else []
-        check: Callable[[Any], bool] = eval(f"lambda x: {' and '.join(tests)}", scope)
+        check: Callable[[Any], Any] = eval(f"lambda x: {' and '.join([*tests, expression])}", scope)
         return check
 
     def _holds_the_same(self) -> bool:

@@ -1,0 +1,157 @@
+"""What Numba lacks for working on many rows at once: a vector type, and an exp with no branch.
+
+A processor multiplies several floats in one instruction. The type here has 32 of them, a lane for
+each row, and LLVM splits it to suit the processor. So a sum of products stays in its registers.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+
+LANES = 32
+
+# No Python errors (a division by 0 gives inf) and no reference counts, so loops can be vectorised.
+OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
+inlined: Callable[[Any], Any] = njit(forceinline=True, no_cpython_wrapper=True, **OPTIONS)
+_inlined_and_fused: Callable[[Any], Any] = njit(forceinline=True, fastmath={"contract"}, **OPTIONS)
+
+_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+
+
+class _LanesType(types.Type):  # type: ignore[misc]
+    pass
+
+
+_lanes = _LanesType("lanes")
+register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+
+
+def _builtin(signature: Any, emit: Callable[..., Any]) -> tuple[Any, Any]:
+    """Pair a signature with `emit(builder, *arguments)`, which writes its LLVM instructions."""
+    return signature, lambda context, builder, _, arguments: emit(builder, *arguments)
+
+
+def _address(builder: Any, memory: Any, at: Any) -> Any:
+    return builder.bitcast(builder.gep(memory, [at]), _VECTOR.as_pointer())
+
+
+def _call(builder: Any, name: str, result: Any, *args: Any, **flags: Any) -> Any:
+    kind = ir.FunctionType(result, [arg.type for arg in args])
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f64")
+    return builder.call(function, args, **flags)
+
+
+@intrinsic
+def pointer(_: Any, array: Any) -> Any:
+    """Return an array's bare address, whose indexes Numba does not test for being negative."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return context.make_array(array)(context, builder, arguments[0]).data
+
+    return types.CPointer(array.dtype)(array), emit
+
+
+@intrinsic
+def call(_: Any, address: Any, *arguments: Any) -> Any:
+    """Call compiled code by its address. Linked by name, it would be optimised once more."""
+
+    def emit(builder: Any, address: Any, packed: Any) -> Any:
+        args = cgutils.unpack_tuple(builder, packed)
+        kind = ir.FunctionType(address.type, [arg.type for arg in args])
+        return builder.call(builder.inttoptr(address, kind.as_pointer()), args)
+
+    return _builtin(address(address, types.StarArgTuple.from_types(arguments)), emit)
+
+
+@intrinsic
+def load(_: Any, memory: Any, at: Any) -> Any:
+    def emit(builder: Any, memory: Any, at: Any) -> Any:
+        return builder.load(_address(builder, memory, at), align=8)
+
+    return _builtin(_lanes(memory, types.intp), emit)
+
+
+@intrinsic
+def store(_: Any, memory: Any, at: Any, lanes: Any) -> Any:
+    def emit(builder: Any, memory: Any, at: Any, lanes: Any) -> Any:
+        builder.store(lanes, _address(builder, memory, at), align=8)
+
+    return _builtin(types.void(memory, types.intp, lanes), emit)
+
+
+@intrinsic
+def spread(_: Any, number: Any) -> Any:
+    """Return the same number in every lane."""
+
+    def emit(builder: Any, number: Any) -> Any:
+        first = builder.insert_element(_VECTOR(ir.Undefined), number, ir.IntType(32)(0))
+        return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+
+    return _builtin(_lanes(types.float64), emit)
+
+
+@intrinsic
+def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """Return a * b + c, lane by lane."""
+    return _builtin(_lanes(a, b, c), lambda builder, *abc: _call(builder, "fmuladd", _VECTOR, *abc))
+
+
+@intrinsic
+def inner_product(_: Any, a: Any, b: Any) -> Any:
+    """Return the sum over the lanes of a * b, added in whichever order is quickest."""
+
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        double, flags = ir.DoubleType(), ("reassoc", "contract")
+        products = builder.fmul(a, b, flags=flags)
+        return _call(builder, "vector.reduce.fadd", double, double(-0.0), products, fastmath=flags)
+
+    return _builtin(types.float64(a, b), emit)
+
+
+# The C library's exp, tanh and cosh take one number at a time, and would be most of a tanh
+# network's time. These are as accurate, to a digit in the last place or two.
+
+_ROUNDER = 1.5 * 2.0**52  # adding this leaves a small number's whole part in the lowest bits
+_LOG_2, _LOG_2_REST = 0.6931471803691238, 1.9082149292705877e-10
+_TAYLOR = tuple([1 / math.factorial(n) for n in range(13, 0, -1)])
+
+
+@inlined
+def _power_of_two(whole: float) -> Any:
+    return np.int64((np.float64(whole + _ROUNDER).view(np.int64) + 1023) << 52).view(np.float64)
+
+
+@_inlined_and_fused
+def _split(x: float) -> tuple[float, float]:
+    """Return a whole k and a small p, such that exp(x) = 2**k * (1 + p)."""
+    k = np.rint(x * (1 / math.log(2)))
+    rest, p = x - k * _LOG_2 - k * _LOG_2_REST, 0.0
+    for coefficient in _TAYLOR:
+        p = (p + coefficient) * rest
+    return k, p
+
+
+@inlined
+def exp(x: float) -> Any:
+    k, p = _split(min(max(x, -750.0), 720.0))
+    half = np.floor(k / 2)  # in two steps, since 2**k may be out of range where the result is not
+    return (1.0 + p) * _power_of_two(half) * _power_of_two(k - half)
+
+
+@inlined
+def tanh(x: float) -> Any:
+    k, p = _split(2.0 * min(abs(x), 20.0))
+    rise = _power_of_two(k) * p + (_power_of_two(k) - 1.0)  # exp(2x) - 1, accurate near 0
+    return math.copysign(rise / (rise + 2.0), x)
+
+
+@inlined
+def cosh(x: float) -> Any:
+    grown = exp(abs(x))  # inf from 709.8, a little early; that only sends the row back to Python
+    return 0.5 * (grown + 1.0 / grown)
