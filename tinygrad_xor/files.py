@@ -6,12 +6,19 @@ FilePath = str | os.PathLike[str]
 
 
 def write_atomically(path: FilePath, content: bytes) -> None:
-    """Write beside the target, then swap the finished file in."""
-    target = os.path.realpath(path)  # through a symbolic link, as open() would write
-    draft = os.path.join(os.path.dirname(target), f".{os.urandom(8).hex()}.tmp")
+    """Write as `open(path, "wb")` would, but beside the target, and swap the finished file in."""
+    target = os.path.realpath(path)  # through a symbolic link
+    folder, exists = os.path.dirname(target), os.path.exists(path)
+    if exists and not (os.path.isfile(path) and os.access(folder, os.W_OK)):
+        with open(path, "wb") as file:  # a pipe, a device, or a file that cannot be swapped
+            file.write(content)
+        return
+    draft = os.path.join(folder, f".{os.urandom(8).hex()}.tmp")
     try:
+        if exists:
+            open(target, "ab").close()  # fails on a read-only file, which a swap would replace
         with open(draft, "xb") as file:
-            if os.path.exists(target):
+            if exists:
                 os.chmod(draft, os.stat(target).st_mode)  # a private file stays private
             file.write(content)
             file.flush()
