@@ -1,12 +1,14 @@
 """The same data, however it is held, gives the same result in every function that takes data."""
 
+import copy
+
 import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from support import XS, weights
 
-from tinygrad_xor import MLP, Perceptron, fit, plot_boundary
+from tinygrad_xor import MLP, Module, Perceptron, Value, fit, plot_boundary
 from tinygrad_xor.testing import check_model
 
 OR = [0, 1, 1, 1]
@@ -51,10 +53,65 @@ def test_one_input_may_be_flat_or_a_column():
     [
         (pd.DataFrame([[0, 0], [1, None]], ["ann", "bo"]), r"row 1 \(index bo\), column 1"),
         (pd.DataFrame([[0, 0], [1, None]], dtype="Int64"), "row 1, column 1"),
-        (np.ma.masked_equal([[0, 0], [1, -9]], -9), "row 1:"),
+        (np.ma.masked_equal([[0, 0], [1, -9]], -9), "row 1: in column 1"),
+        (pd.DataFrame({"a": [0, 1], "day": pd.to_datetime([0, 1])}), "row 0, column day"),
+        (pd.DataFrame({"day": pd.to_datetime([0, 1])}), "row 0, column day"),
+        (pd.Series(pd.to_timedelta([0, 1])), "row 0.*Timedelta"),
+        (np.array([0, 1], "datetime64[ns]"), "holds times"),
+        ([[0, np.datetime64(1, "ns")]] * 2, "row 0: in column 1, it holds times"),
         (pd.DataFrame({"a": [0, 1], "b": ["no", "yes"]}), "row 0, column b.*'no'"),
     ],
 )
 def test_a_missing_or_wrong_value_names_its_row(xs, row):
     with pytest.raises(ValueError, match=f"xs {row}"):
         fit(MLP(2, [1]), xs, [0, 1])
+
+
+FRAME = pd.DataFrame({"a": [1, 0, 1, 0], "b": [0.5, 0.5, 0, 0], "y": [1, 1, 0, 0]})
+
+
+@pytest.mark.parametrize("model", [MLP(2, [3, 1], seed=0), Perceptron(2)], ids=repr)
+def test_columns_are_matched_by_name_and_an_array_by_position(model):
+    if isinstance(model, Perceptron):
+        model.fit(FRAME[["a", "b"]], FRAME.y)
+    else:
+        fit(model, FRAME[["a", "b"]], FRAME.y, epochs=5)
+    table, shuffled = FRAME[["a", "b"]].to_numpy(), FRAME[["y", "b", "a"]]
+    expected = model.predict(table)
+    assert model.predict(shuffled) == model.predict(pd.DataFrame(table)) == expected
+    assert model.predict(table[:, ::-1]) != expected
+    assert [model(shuffled.iloc[2]).data] == model.predict([shuffled.iloc[2]]) == expected[2:3]
+    with pytest.raises(ValueError, match="lacks the column 'b'"):
+        model.predict(FRAME[["a", "y"]])
+    with pytest.raises(ValueError, match="two are named 'a'"):
+        model.predict(FRAME[["a", "b", "a"]])
+
+
+def test_validation_and_a_second_fit_match_columns_too():
+    def run(model, order):
+        held_out = FRAME[order], FRAME[order]
+        first = fit(model, FRAME[["a", "b"]], FRAME[["a", "b"]], epochs=2, validation=held_out)
+        return first.validation_loss, fit(model, FRAME[order], FRAME[["a", "b"]], epochs=2).loss
+
+    model = MLP(2, [2], seed=0)
+    assert run(copy.deepcopy(model), ["a", "b"]) == run(model, ["b", "a"])
+
+
+def test_indexes_that_differ_in_order_are_refused_and_the_cure_works():
+    xs, model = FRAME[["a", "b"]].sort_values("a"), MLP(2, [1])
+    with pytest.raises(ValueError, match="differ in order"):
+        fit(model, xs, FRAME.y)
+    assert model.input_columns is None
+    fit(model, xs, FRAME.y.loc[xs.index], epochs=1)
+
+
+def test_a_frames_column_of_ints_stays_ints_beside_floats():
+    class Spy(Module):
+        def __call__(self, x):
+            seen.append(list(map(type, x)))
+            return Value(0)
+
+    seen = []
+    Spy().predict(FRAME[["a", "b"]][:1])
+    Spy().predict([(np.int8(1), np.float32(2))])
+    assert seen == [[int, float]] * 2

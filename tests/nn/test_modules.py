@@ -1,6 +1,7 @@
 import copy
 import pickle
 import random
+import sys
 from collections import deque
 from dataclasses import dataclass
 from types import SimpleNamespace
@@ -70,6 +71,12 @@ def test_the_spread_of_the_first_weights(settings, variance):
         (lambda: MLP(2, 3), "sizes"),
         (lambda: MLP(2, [0, 1]), "sizes"),
         (lambda: MLP(2.5, [1]), "nin"),
+        (lambda: MLP(2, [1], init=lambda rng, nin: None), "init's result"),
+        (lambda: MLP(10**9, [1]), "limit is 5,000,000"),
+        (lambda: MLP(1000, [1000] * 6), "limit"),
+        (lambda: Layer(1, 10**9), "limit"),
+        (lambda: Neuron(10**9), "limit"),
+        (lambda: Embedding(10**5, 10**5), "limit"),
     ],
 )
 def test_bad_settings_are_named(build, message):
@@ -243,3 +250,26 @@ def test_an_embedding_is_one_table_in_a_state_dict():
     table, other = Embedding(3, 2, seed=0), Embedding(3, 2, seed=1)
     other.load_state_dict(table.state_dict())
     assert other.state_dict() == {"weight": [[v.data for v in table(i)] for i in range(3)]}
+
+
+def test_ctrl_c_anywhere_in_load_state_dict_leaves_all_the_weights_or_none():
+    def interrupt(frame, event, argument):
+        nonlocal lines_left
+        lines_left -= event == "line"
+        if lines_left == 0:
+            raise KeyboardInterrupt
+        return interrupt
+
+    new, outcomes, tracer = MLP(1, [2], seed=1), set(), sys.gettrace()
+    state = new.state_dict()
+    for line in range(1, 10_000):
+        model, lines_left = MLP(1, [2], init="zeros"), line
+        try:
+            sys.settrace(interrupt)
+            model.load_state_dict(state)
+            break
+        except KeyboardInterrupt:
+            outcomes.add(tuple(weights(model)))
+        finally:
+            sys.settrace(tracer)
+    assert outcomes == {(0, 0, 0, 0), tuple(weights(new))}

@@ -1,9 +1,10 @@
+import json
 import math
 
 import pytest
-from support import relatively
+from support import XS, YS, relatively, weights
 
-from tinygrad_xor import SGD, Adam, Value
+from tinygrad_xor import MLP, SGD, Adam, Value, fit
 from tinygrad_xor.floats import assign
 
 
@@ -71,3 +72,29 @@ def test_ctrl_c_in_the_middle_of_a_step_still_leaves_a_whole_step():
 def test_bad_settings_are_named(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+@pytest.mark.parametrize("make", [lambda p: SGD(p, 0.1, momentum=0.9), lambda p: Adam(p, 0.1)])
+def test_a_run_that_is_saved_and_resumed_is_the_unbroken_run(make):
+    def run(model, optimizer, epochs):
+        return fit(model, XS, YS, optimizer=optimizer, epochs=epochs).loss
+
+    whole, first, second = (MLP(2, [3, 1], seed=seed) for seed in (0, 0, 1))
+    expected = run(whole, make(whole.parameters()), 20)
+    losses = run(first, optimizer := make(first.parameters()), 10)
+    saved = json.loads(json.dumps([first.state_dict(), optimizer.state_dict()]))
+    second.load_state_dict(saved[0])
+    (optimizer := make(second.parameters())).load_state_dict(saved[1])
+    assert (losses + run(second, optimizer, 10), weights(second)) == (expected, weights(whole))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [({"mean": [0, 0]}, "mean has 2"), ({"square": [-1]}, "square"), ({"velocity": [0]}, "keys")],
+)
+def test_a_bad_state_changes_nothing(change, message):
+    optimizer = Adam([Value(1)])
+    before = optimizer.state_dict()
+    with pytest.raises(ValueError, match=message):
+        optimizer.load_state_dict(before | {"lr": 5, "steps": 9} | change)
+    assert optimizer.state_dict() == before

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from support import weights, within
 
-from tinygrad_xor import MLP, SGD, Adam, Layer, fit
+from tinygrad_xor import MLP, SGD, Adam, Embedding, Layer, fit
 
 if os.environ.get("CI") and not os.environ.get("WITHOUT_TORCH"):
     import torch
@@ -74,3 +74,12 @@ def test_forty_steps_match(optimizer, settings, loss, their_loss, ys, jit):
     expected = MLP(3, [4, 2])
     expected.load_state_dict(theirs.state_dict())
     assert weights(ours) == within(weights(expected), 1e-9)
+
+
+def test_an_embedding_and_a_layer_without_biases_load():
+    table, ours = torch.nn.Embedding(5, 3), Embedding(5, 3)
+    ours.load_state_dict(table.state_dict())
+    assert ours.predict(torch.tensor([4, 0])) == table(torch.tensor([4, 0])).tolist()
+    linear, layer = torch.nn.Linear(3, 2, bias=False), Layer(3, 2, bias=False)
+    layer.load_state_dict(linear.state_dict())
+    assert layer.state_dict() == {"weight": linear.weight.tolist()}

@@ -2,11 +2,14 @@ import json
 import os
 import pickle
 import random
+import threading
 
+import pandas as pd
 import pytest
 from support import DATA, XS, YS, weights, within
 
 from tinygrad_xor import MLP, fit, relu
+from tinygrad_xor.nn import storage
 from tinygrad_xor.nn.layers import ACTIVATIONS
 
 VERSION_1 = DATA / "model-version-1.json"
@@ -50,7 +53,9 @@ BROKEN = {
     "not whole JSON": TEXT[:100],
     "nested too deeply": "[" * 200_000,
     "lacks": "[1, 2]",
-    "version is 2.*upgrade": TEXT.replace('"version": 1', '"version": 2'),
+    "version is 3.*upgrade": TEXT.replace('"version": 1', '"version": 3'),
+    "bias must be a list": TEXT.replace("[-1.0]", "null"),
+    "2 names": TEXT.replace('"version": 1', '"version": 2, "columns": ["a"]'),
     "version is True": TEXT.replace('"version": 1', '"version": true'),
     "got nan": TEXT.replace("30.0", "NaN"),
     "got inf": TEXT.replace("30.0", "1e999"),
@@ -119,3 +124,63 @@ def test_models_pickled_by_the_first_release_still_open():
         [p.grad for p in twin.parameters()]
     )
     assert perceptron.predict([[1, 2]]) == [1]
+
+
+def test_version_2_is_written_only_for_columns_or_missing_biases(tmp_path):
+    plain, named, unbiased = MLP(2, [2, 1]), MLP(2, [2, 1]), MLP(2, [2, 1], bias=False)
+    frame = pd.DataFrame(XS, columns=["año", 'b"'])
+    fit(named, frame, YS, epochs=1)
+    for model, version in (plain, 1), (named, 2), (unbiased, 2):
+        model.save(path := tmp_path / "model.json")
+        loaded = MLP.load(path)
+        assert json.loads(path.read_text())["version"] == version
+        assert loaded.state_dict() == model.state_dict()
+        assert loaded.predict(frame.iloc[:, ::-1]) == model.predict(frame.iloc[:, ::-1])
+
+
+def test_the_version_2_file_opens_whole():
+    model = MLP.load(DATA / "model-version-2.json")
+    assert model.predict(pd.DataFrame({"width": [1], "height": [10]})) == [2 * 10 - 1]
+    assert [p.label for p in model.parameters()] == ["L0.N0.w0", "L0.N0.w1"]
+
+
+def test_load_on_an_instance_fills_it_or_refuses():
+    model = MLP(2, [2, 1], activation="sigmoid")
+    params = model.parameters()
+    assert model.load(VERSION_1) is model
+    assert [p.data for p in params] == weights(MLP.load(VERSION_1))
+    for other in MLP(2, [2, 1], seed=0), MLP(2, [3, 1], activation="sigmoid", seed=0):
+        before = weights(other)
+        with pytest.raises(ValueError, match=r"model = MLP\.load"):
+            other.load(VERSION_1)
+        assert weights(other) == before
+
+
+def test_a_file_over_the_limit_is_neither_read_nor_written(tmp_path, monkeypatch):
+    monkeypatch.setattr(storage, "MAX_BYTES", 100)
+    with pytest.raises(ValueError, match="at most 100 bytes"):
+        MLP.load(VERSION_1)
+    with pytest.raises(ValueError, match="at most 100 bytes"):
+        MLP(2, [1]).save(tmp_path / "model.json")
+    assert os.listdir(tmp_path) == []
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX pipes")
+def test_saving_onto_a_named_pipe_writes_into_it(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    heard = []
+    reader = threading.Thread(target=lambda: heard.append(pipe.read_text()), daemon=True)
+    reader.start()
+    MLP.load(VERSION_1).save(pipe)
+    reader.join(5)
+    assert heard == [TEXT] and pipe.is_fifo()
+
+
+def test_a_read_only_file_is_not_replaced(tmp_path):
+    (path := tmp_path / "model.json").write_text(TEXT)
+    path.chmod(0o444)
+    if os.access(path, os.W_OK):
+        pytest.skip("this user may write to any file")
+    with pytest.raises(PermissionError, match=r"model\.json"):
+        MLP(2, [1]).save(path)
+    assert (path.read_text(), os.listdir(tmp_path)) == (TEXT, ["model.json"])

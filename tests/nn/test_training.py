@@ -9,8 +9,21 @@ import pytest
 from sklearn.datasets import make_moons
 from support import XS, YS, grads, relatively, weights, within
 
-from tinygrad_xor import MLP, SGD, Module, Neuron, Value, fit, grad, mse
-from tinygrad_xor.nn import training
+from tinygrad_xor import (
+    MLP,
+    SGD,
+    Adam,
+    Module,
+    Neuron,
+    Value,
+    cross_entropy,
+    fit,
+    grad,
+    log,
+    mse,
+    softmax,
+)
+from tinygrad_xor.nn import progress as bars
 
 
 def network(outputs=1, **settings):
@@ -138,6 +151,21 @@ def test_a_users_loss_can_index_by_class_and_use_other_parameters():
         ({"epochs": 2.5}, "epochs"),
         ({"batch_size": 0}, "batch_size"),
         ({"target_loss": "low"}, "target_loss"),
+        ({"lr": -1}, "lr must be"),
+        ({"patience": 3}, "also pass validation"),
+        ({"patience": 0, "validation": (XS, YS)}, "patience must be"),
+        ({"validation": XS}, "validation must be a pair"),
+        ({"validation": (XS, YS[:3])}, "validation xs has 4 rows"),
+        ({"validation": ([[1]], [0])}, "validation xs row 0: expected 2 inputs"),
+        ({"validation": (XS, [0, 0, 0, 5]), "loss": "bce_with_logits"}, "validation ys row 3"),
+        ({"on_epoch": "print"}, "on_epoch"),
+        ({"scale": "yes"}, "scale must be"),
+        ({"scale": True, "model": Neuron(2)}, "scale=True needs an MLP"),
+        ({"loss": "bce_with_logits", "model": network(output="sigmoid")}, 'linear.*loss="bce"'),
+        ({"loss": "cross_entropy", "model": network(2, output="sigmoid")}, "leave the sigmoid out"),
+        ({"loss": lambda p, y: cross_entropy(softmax(p), y), "model": network(2)}, "softmax out"),
+        ({"loss": "hinge", "ys": [1] * 4, "model": network(output="sigmoid")}, "raw scores"),
+        ({"loss": lambda p, y: p * log(y), "ys": [1, 1, 1, -1], "seed": 0}, "ys row 3: log"),
     ],
 )
 def test_bad_input_is_named_before_any_weight_moves(change, message):
@@ -199,7 +227,7 @@ def test_when_the_bar_appears(progress, is_terminal, is_long, shown, monkeypatch
     screen.isatty = lambda: is_terminal
     monkeypatch.setattr(sys, "stderr", screen)
     monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
-    monkeypatch.setattr(training, "SECONDS_BEFORE_BAR", 0 if is_long else 1000)
+    monkeypatch.setattr(bars, "SECONDS_BEFORE_BAR", 0 if is_long else 1000)
     fit(network(), XS, YS, epochs=5, progress=progress)
     assert ("5/5" in screen.getvalue()) == shown
 
@@ -281,3 +309,68 @@ def test_recorded_weights_bring_back_the_model_of_any_epoch():
     fit(shorter := network(), XS, YS, epochs=3)
     model.load_state_dict(history.weights[2])
     assert len(history.weights) == 5 and weights(model) == relatively(weights(shorter))
+
+
+@pytest.mark.parametrize("jit", [False, True])
+def test_a_short_last_batch_is_averaged_over_its_own_rows(jit):
+    model = Neuron(1, activation="linear", init="zeros")
+    optimizer = SGD(model.parameters(), 0.25)
+    fit(model, [0] * 3, [1] * 3, optimizer=optimizer, batch_size=2, epochs=1, jit=jit)
+    assert model.b.data == 0.75  # each of the two steps goes half of the way to 1
+
+
+def test_lr_is_the_rate_of_the_default_optimizer():
+    model = network()
+    expected = fit(model, XS, YS, optimizer=Adam(model.parameters(), 0.3), epochs=5).loss
+    assert fit(network(), XS, YS, lr=0.3, epochs=5).loss == expected
+    with pytest.raises(ValueError, match="lr is for the default"):
+        fit(model, XS, YS, optimizer=Adam(model.parameters()), lr=0.3)
+
+
+def test_a_hook_sees_each_epochs_weights_and_leaves_the_run_as_it_was():
+    model, seen = network(), []
+    history = fit(model, XS, YS, epochs=30, on_epoch=lambda h: seen.append(model.state_dict()) or 1)
+    plain = fit(network(), XS, YS, epochs=30, record=True)
+    assert (history.loss, seen) == (plain.loss, plain.weights)
+
+
+@pytest.mark.parametrize("true", [True, np.True_])
+def test_a_hook_can_change_the_rate_and_stop_the_run(true):
+    def hook(history):
+        history.optimizer.lr = 0.05 if len(history) < 3 else 0
+        return len(history) == 6 and true
+
+    losses = fit(network(), XS, YS, on_epoch=hook).loss
+    assert len(losses) == 6 and losses[2] != losses[3] == losses[4] == losses[5]
+
+
+def test_a_hooks_own_error_is_not_reworded():
+    with pytest.raises(ZeroDivisionError, match=r"^division by zero$"):
+        fit(network(), XS, YS, on_epoch=lambda history: 1 / 0)
+
+
+@pytest.mark.parametrize(("reduction", "rows"), [("mean", 2), ("sum", 1)])
+def test_the_validation_loss_is_that_of_the_weights_after_each_epoch(reduction, rows):
+    model, expected, held_out = network(), [], ([[0.1, 0.9], [0.8, 0.8]], [1, 0])
+
+    def hook(history):
+        expected.append(sum(map(mse, model.predict(held_out[0]), held_out[1])) / rows)
+
+    history = fit(model, XS, YS, epochs=25, validation=held_out, on_epoch=hook, reduction=reduction)
+    assert history.validation_loss == relatively(expected)
+    assert history[3]["validation_error"] == history.validation_loss[3]
+
+
+@pytest.mark.parametrize("epochs", [500, 12])
+def test_patience_ends_on_the_best_weights(epochs):
+    model = Neuron(1, activation="linear", init="zeros")  # passes the held-out 0.5 on its way to 2
+    settings = {"validation": ([0], [0.5]), "patience": 4, "record": True, "epochs": epochs}
+    history = fit(model, [0], [2], **settings)
+    assert np.argmin(history.validation_loss) == 9 and len(history) == min(epochs, 10 + 4)
+    assert model.state_dict() == history.weights[9]
+
+
+def test_a_validation_row_that_becomes_surely_wrong_counts_as_infinite():
+    model = Neuron(1, activation="sigmoid", init="zeros")
+    history = fit(model, [1], [1], loss="bce", lr=20, epochs=1, validation=([1], [0]))
+    assert history.validation_loss == [math.inf]

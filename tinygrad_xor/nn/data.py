@@ -7,70 +7,104 @@ Rows count by position, from 0, whatever a table's index says.
 import operator
 import random
 from collections.abc import Mapping
-from math import inf
+from math import inf, isfinite
 from typing import Any, TypeVar
 
 from ..floats import as_list, describe, finite
+from .frames import check_same_order, column_names, is_labelled
 
-Row = Any  # a number, or a list of numbers
+Row = Any  # a number, or a list of rows
 T = TypeVar("T")
 
+MAX_ROW_DEPTH = 32
 
-def read_rows(data: Any, name: str, keep_ints: bool = False) -> list[Row]:
-    """Return a list of numbers, or of equally long lists of numbers."""
-    listed = as_list(data)
+
+def read_rows(data: Any, name: str, any_shape: bool = False) -> list[Row]:
+    """Return a list of numbers, or of equally long lists of numbers. Ints stay ints.
+
+    With `any_shape`, rows may differ in length, and may hold lists in their turn.
+    """
+    # A frame's own array would turn its columns of ints into floats.
+    listed = _parts(data.astype(object) if is_labelled(data) else data, name)
     if listed is None:
         raise ValueError(f"{name} must be a list, array or table of rows, got {describe(data)}")
-    read = _finite_or_int if keep_ints else finite
     rows: list[Row] = []
-    for position, row in enumerate(listed):
-        cells = as_list(row)
-        numbers: list[float] = []
-        try:
-            numbers.extend(map(read, [row] if cells is None else cells))
-        except (TypeError, ValueError, OverflowError) as error:
-            raise ValueError(f"{name} {_place(data, position, len(numbers))}: {error}") from None
-        rows.append(numbers[0] if cells is None else numbers)
-        if cells == [] or _shape(rows[-1]) != _shape(rows[0]):
+    place: list[int] = []
+    try:
+        for row in listed:
+            rows.append(_read(row, place, MAX_ROW_DEPTH if any_shape else 1))
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ValueError(f"{name} {_spell(data, len(rows), place)} {error}") from None
+    for position, row in enumerate(() if any_shape else rows):
+        if row == [] or _shape(row) != _shape(rows[0]):
             expected = f"row 0 is {_shape(rows[0])}" if position else "a row needs a number"
-            raise ValueError(f"{name} row {position} is {_shape(rows[-1])}, but {expected}")
+            raise ValueError(f"{name} row {position} is {_shape(row)}, but {expected}")
     return rows
 
 
-def read_samples(xs: Any, ys: Any) -> tuple[list[Row], list[Row]]:
+def read_samples(
+    xs: Any, ys: Any, any_shape: bool = False, prefix: str = ""
+) -> tuple[list[Row], list[Row]]:
     """Return inputs and targets, as many of one as of the other."""
-    inputs, targets = read_rows(xs, "xs"), read_rows(ys, "ys", keep_ints=True)
+    check_same_order(xs, ys, prefix)
+    inputs = read_rows(xs, f"{prefix}xs", any_shape)
+    targets = read_rows(ys, f"{prefix}ys", any_shape)
     if len(inputs) != len(targets):
         raise ValueError(
-            f"xs has {len(inputs)} rows but ys has {len(targets)}: give one target each"
+            f"{prefix}xs has {len(inputs)} rows but ys has {len(targets)}: give one target each"
         )
     if not inputs:
-        raise ValueError("xs and ys are empty: give at least one row")
-    if isinstance(targets[0], list) and len(targets[0]) == 1:  # a column
+        raise ValueError(f"{prefix}xs and ys are empty: give at least one row")
+    if all(type(y) is list and len(y) == 1 and type(y[0]) is not list for y in targets):  # a column
         targets = [target for [target] in targets]
     return inputs, targets
 
 
 def fresh(row: Row) -> Row:
     """Copy a row for the user's code, which may change it."""
-    return list(row) if isinstance(row, list) else row
+    return [fresh(x) if type(x) is list else x for x in row] if type(row) is list else row
 
 
-def _finite_or_int(number: Any) -> float:
-    """Check a target. A class index stays an int, so that a user's loss can index with it."""
-    checked = finite(number)
-    return int(checked) if hasattr(number, "__index__") and checked.is_integer() else checked
+def some_positions(rows: list[Row], most: int) -> range:
+    """Pick up to `most` rows from all over the data, for a check that need not see every one."""
+    return range(0, len(rows), 1 + (len(rows) - 1) // most)
+
+
+def _read(part: Any, place: list[int], depth: int) -> Row:
+    """Copy a number, or lists of numbers. After an error, `place` leads to the bad one."""
+    items = None if type(part) is float or type(part) is int else _parts(part, "it")
+    if items is None or depth == 0:
+        number = finite(part)
+        is_int = isinstance(part.tolist() if hasattr(part, "tolist") else part, int)
+        return int(part) if is_int else number
+    if set(map(type, items)) <= {float, int} and isfinite(sum(items)):  # usual, and much quicker
+        return list(items)
+    row = []
+    for position, item in enumerate(items):
+        place.append(position)
+        row.append(_read(item, place, depth - 1))
+        place.pop()
+    return row
+
+
+def _parts(data: Any, name: str) -> list[Any] | None:
+    """Like `as_list`, but refuse NumPy's dates, which it would turn into counts of nanoseconds."""
+    if getattr(getattr(data, "dtype", None), "kind", None) in ("M", "m"):
+        raise ValueError(f"{name} holds times ({data.dtype}): convert them to numbers, as of days")
+    return as_list(data)
 
 
 def _shape(row: Row) -> str:
     return f"a list of {len(row)}" if isinstance(row, list) else "a single number"
 
 
-def _place(data: Any, row: int, column: int) -> str:
+def _spell(data: Any, row: int, place: list[int]) -> str:
     """Name a cell by its position, and in a pandas table by its own labels too."""
-    label = data.index[row] if hasattr(data, "iloc") else row
-    place = f"row {row}" if str(label) == str(row) else f"row {row} (index {label})"
-    return f"{place}, column {data.columns[column]}" if hasattr(data, "columns") else place
+    label = data.index[row] if is_labelled(data) else row
+    text = f"row {row}" if str(label) == str(row) else f"row {row} (index {label})"
+    if place and (names := column_names(data)):
+        return f"{text}, column {names[place[0]]}:"
+    return f"{text}: in column {place[0]}," if place else f"{text}:"
 
 
 def read_count(count: Any, name: str) -> int:
@@ -84,7 +118,7 @@ def read_setting(number: Any, name: str, at_least: float = 0, below: float = inf
     """Check a setting such as a learning rate."""
     try:
         setting = finite(number)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"{name}: {error}") from None
     if not at_least <= setting < below:
         limit = f" and below {below}" if below < inf else ""

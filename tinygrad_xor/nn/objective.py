@@ -3,65 +3,79 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..engine import Value, topological_order
-from ..floats import describe, entries
+from ..engine import Value, clock
+from ..floats import describe
 from ..jit.rows import RowFunction
+from ..trees import flatten
 from .data import Row, fresh, read_choice, read_samples
-from .losses import LOSSES
-from .members import spell, walk
+from .frames import by_name
+from .layers import is_plain_network
+from .losses import LOSSES, check_target
+from .losses import NotALossError as NotALossError
 from .module import Module
+from .prediction import in_row, reworded
 
 LossFunction = Callable[[Any, Any], Any]
 
 
-class NotALossError(ValueError):
-    """The loss is of the wrong kind, wherever it is evaluated."""
-
-
 class Objective:
-    """Checks the data against the model and the loss as soon as it is made."""
+    """Checks the data against the model and the loss as soon as it is made.
 
-    def __init__(self, model: Module, xs: Any, ys: Any, loss: str | LossFunction) -> None:
+    `prefix` goes before "xs" and "ys" in its messages.
+    """
+
+    def __init__(
+        self, model: Module, xs: Any, ys: Any, loss: str | LossFunction, prefix: str = ""
+    ) -> None:
         if not isinstance(model, Module):
             raise TypeError(f"model must be a Module, got {describe(model)}")
-        self.model = model
+        self.model, self.prefix = model, prefix
         self.loss: LossFunction = loss if callable(loss) else read_choice(loss, "loss", LOSSES)
-        self.inputs, self.targets = read_samples(xs, ys)
+        xs = by_name(xs, model.input_columns, f"{prefix}xs")
+        self.inputs, self.targets = read_samples(xs, ys, not is_plain_network(model), prefix)
+        self._failure: tuple[Any, Row, Row, bool] = None, None, None, False
 
+        at_first = set(model.parameters())
+        self.began = next(clock)  # any Value that is older was not made by calling the model
+        self.first_outputs = flatten(self.output(0))[0]
         self.parameters = list(model.parameters())
-        self._check_parameters()
-        [output] = Module.predict(model, self.inputs[:1])
+        if not at_first.issuperset(self.parameters):  # it makes weights as rows call for them
+            for position in range(1, len(self.inputs)):
+                self.output(position)
+            self.parameters = list(model.parameters())
         if self.loss in LOSSES.values():  # a user's loss may count its calls, so it is not tried
-            neutral = [0.5] * len(entries(output))  # a prediction that every loss accepts
-            tried = set()
-            for position, target in enumerate(self.targets):
-                if (key := tuple(entries(target))) not in tried:
-                    tried.add(key)
-                    try:
-                        self.loss(neutral, target)
-                    except (ValueError, ArithmeticError) as error:
-                        reason = getattr(error, "reason", error)
-                        raise ValueError(f"ys row {position} is {target}: {reason}") from None
+            self._check_targets()
 
-    def _check_parameters(self) -> None:
-        """Refuse a model that would silently not learn."""
-        computed = {
-            v: path for path, v in walk(self.model, Module) if isinstance(v, Value) and v.op
-        }
-        if computed:  # harmless if it is only a result that the model keeps
-            outputs = entries(self.model(fresh(self.inputs[0])))
-            for node in topological_order(*[v for v in outputs if isinstance(v, Value)]):
-                if node in computed:
-                    raise ValueError(
-                        f"the model's {spell(computed[node])} was computed (by {node.op}), so it "
-                        "cannot be trained: write Value(0.1 * number), not 0.1 * Value(number)"
-                    )
-        if not self.parameters:
-            raise ValueError("the model has no parameters: keep its Values in its attributes")
+    def _check_targets(self) -> None:
+        """Try each target whose row is as long as the first, and so has as many outputs."""
+        lengths = [len(x) if type(x) is list else None for x in self.inputs]
+        tried = set()
+        for position, target in enumerate(self.targets):
+            if lengths[position] == lengths[0] and (text := repr(target)) not in tried:
+                tried.add(text)
+                try:
+                    check_target(self.loss, len(self.first_outputs), target)
+                except (ValueError, TypeError, ArithmeticError) as error:
+                    place = f"{self.prefix}ys row {position} is {text}"
+                    raise ValueError(f"{place}: {getattr(error, 'reason', error)}") from None
+
+    def output(self, position: int) -> Any:
+        """Call the model on one of the rows. An error names that row."""
+        row = self.inputs[position]
+        try:
+            return self.model(fresh(row))
+        except Exception as error:
+            raise in_row(error, f"{self.prefix}xs", position, row) from None
 
     def sample_loss(self, x: Row, y: Row) -> Any:
         """Return the loss of one sample."""
-        loss = self.loss(self.model(fresh(x)), fresh(y))
+        has_output = False
+        try:
+            output, has_output = self.model(fresh(x)), True
+            loss = self.loss(output, fresh(y))
+        except Exception as error:
+            self._failure = error, x, y, has_output
+            raise
         if not (isinstance(loss, Value) or (isinstance(loss, float | int) and loss == 0)):
             # A plain 0, as max(0, ...) gives, has no slope. Any other number has lost its slope.
             raise NotALossError(
@@ -69,6 +83,16 @@ class Objective:
                 f"through .data; got {describe(loss)}"
             )
         return loss
+
+    def with_its_row(self, error: Exception) -> Exception:
+        """If `sample_loss` has just raised this error, add to it which row was at fault."""
+        failure, x, y, has_output = self._failure
+        if failure is not error or isinstance(error, NotALossError):
+            return error
+        position = list(zip(self.inputs, self.targets)).index((x, y))
+        if has_output:
+            return reworded(error, f"the loss of {self.prefix}ys row {position}: {error}")
+        return in_row(error, f"{self.prefix}xs", position, x)
 
     def of_rows(
         self, params: Sequence[Value], passes: int, jit: bool | None = None, backend: str = "auto"

@@ -2,11 +2,11 @@
 
 from typing import Any, NamedTuple
 
-from ..engine import Value
 from ..floats import assign, entries
 from ..lists import dot
 from ..operation import Op, flat
 from .data import read_count, read_samples, read_setting
+from .frames import by_name, column_names
 from .layers import Neuron
 
 
@@ -36,9 +36,7 @@ class Perceptron(Neuron):
     """
 
     def __init__(self, nin: int) -> None:
-        self.w = [Value(0.0, label=f"w{i}") for i in range(read_count(nin, "nin"))]
-        self.b = Value(0.0, label="b")
-        self.activation = threshold
+        super().__init__(nin, activation=threshold, init="zeros")
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({len(self.w)})"
@@ -46,7 +44,7 @@ class Perceptron(Neuron):
     def fit(self, xs: Any, ys: Any, lr: float = 0.1, max_epochs: int = 1000) -> PerceptronRun:
         """Go through the rows in order, and after each mistake move the line towards its row."""
         lr, max_epochs = read_setting(lr, "lr"), read_count(max_epochs, "max_epochs")
-        inputs, targets = read_samples(xs, ys)
+        inputs, targets = read_samples(by_name(xs, self.input_columns, "xs"), ys)
         self.predict(inputs[:1])  # checks the width
         for position, target in enumerate(targets):
             if target not in (0, 1):
@@ -54,6 +52,7 @@ class Perceptron(Neuron):
                     f"ys row {position}: a perceptron's target is 0 or 1, got {target}"
                 )
 
+        self.input_columns = self.input_columns or column_names(xs)
         w, b = [weight.data for weight in self.w], self.b.data
         for epoch in range(1, max_epochs + 1):
             converged = True

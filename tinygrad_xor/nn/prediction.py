@@ -19,23 +19,32 @@ def predictor(
     """Return a function that predicts `rows`, compiled if being called `passes` times repays it."""
 
     def output(row: Row) -> Any:
-        result = model(fresh(row))
+        try:
+            result = model(fresh(row))
+        except Exception as error:
+            for position, known in enumerate(rows):  # while it is traced, the row is none of them
+                if known is row:
+                    raise in_row(error, "xs", position, row) from None
+            raise
         return result.tolist() if is_array(result) else result
 
-    def with_its_row(error: Exception, position: int) -> Exception:
-        is_flat = isinstance(error, WrongWidthError) and not isinstance(rows[position], list)
-        hint = ". xs is a list of rows: for a single row, pass [row]" if is_flat else ""
-        return reworded(error, f"xs row {position}: {error}{hint}")
+    return RowFunction(output, [rows], [model], passes=passes, jit=jit, backend=backend).each
 
-    function = RowFunction(output, [rows], [model], passes=passes, jit=jit, backend=backend)
-    return lambda: function.each(with_its_row)
+
+def in_row(error: Exception, name: str, position: int, row: Row) -> Exception:
+    """Add to a model's error which row of the data it was given."""
+    is_flat = isinstance(error, WrongWidthError) and not isinstance(row, list)
+    hint = f". {name} is a list of rows: for a single row, pass [row]" if is_flat else ""
+    return reworded(error, f"{name} row {position}: {error}{hint}")
 
 
 def reworded(error: Exception, message: str) -> Exception:
-    """Give one of the engine's errors a fuller message. A user's own kind is left as it is."""
+    """Give an error a fuller message. One of the user's own kind stays, and gets it as a note."""
     kind = ValueError if type(error) is WrongWidthError else type(error)
-    is_ours = kind in (ValueError, OverflowError, ZeroDivisionError)
-    return (kind(message) if is_ours else error).with_traceback(error.__traceback__)
+    if kind in (ValueError, OverflowError, ZeroDivisionError, IndexError, TypeError):
+        return kind(message).with_traceback(error.__traceback__)
+    error.add_note(message)
+    return error
 
 
 def to_floats(result: Any) -> Any:

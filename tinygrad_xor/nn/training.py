@@ -1,25 +1,29 @@
 """`fit`: the training loop. Measure the loss, find its gradient, take a step, and repeat."""
 
-import sys
-import time
+from collections.abc import Callable
+from contextlib import nullcontext
 from math import inf
 from typing import Any
 
-from ..floats import describe
+from ..floats import assign, describe
 from ..jit.tracer import refuse_in_trace
 from .data import read_choice, read_count, read_seed, read_setting
+from .diagnosis import LOWER_THE_RATE, check_divergence, check_weights, warn_if_constant
+from .frames import column_names
 from .history import History, weight_columns
+from .layers import Seed
+from .losses import NotALossError
 from .module import Module
 from .objective import LossFunction, Objective
 from .optimizers import Adam, Optimizer
 from .perceptron import Perceptron
 from .prediction import predictor, reworded
+from .progress import Progress
+from .scaling import choose_scaling
 from .steps import Stepper
+from .validation import Validation
 
 DEFAULT_LR = 0.05
-DIVERGED = 1e12  # times the first loss: no run ends there by design
-SECONDS_BEFORE_BAR = 2.0
-HINT = "If it diverged, lower the learning rate (lr) or scale the data down."
 
 
 def fit(
@@ -29,11 +33,16 @@ def fit(
     *,
     loss: str | LossFunction = "mse",
     optimizer: Optimizer | None = None,
+    lr: float | None = None,
     epochs: int = 500,
     batch_size: int | None = None,
     reduction: str = "mean",
     target_loss: float | None = None,
-    seed: int | None = None,
+    validation: tuple[Any, Any] | None = None,
+    patience: int | None = None,
+    on_epoch: Callable[[History], object] | None = None,
+    scale: bool | None = None,
+    seed: Seed = None,
     record: bool = False,
     progress: bool | None = None,
     jit: bool | None = None,
@@ -43,10 +52,15 @@ def fit(
 
     Args:
         loss: a name, or a function of one sample's prediction and target.
-        optimizer: by default, Adam at 0.05 on all the model's parameters.
+        optimizer: by default, Adam on all the model's parameters, at the rate `lr` or else 0.05.
         batch_size: the rows per step, by default all. Smaller batches are shuffled by `seed`.
         reduction: whether a batch's loss is the "mean" or the "sum" of its samples' losses.
         target_loss: stop after the first epoch whose loss is at most this.
+        validation: other `(xs, ys)`, whose loss after each epoch is `history.validation_loss`.
+        patience: stop when that has not fallen for so many epochs, and end on its best weights.
+        on_epoch: called with the history after each epoch. If it returns True, the run stops.
+        scale: train an `MLP` on standardised data. By default, if the data are far from unit
+            scale and the optimizer is the default. Predictions and losses stay in your units.
         record: also keep each epoch's outputs and weights in the history.
         progress: show a bar. By default, only a long run in a terminal or notebook does.
         jit: compile. By default, any model and loss are, when that is safe and pays.
@@ -59,66 +73,94 @@ def fit(
     """
     refuse_in_trace("it calls fit()")
     objective = Objective(model, xs, ys, loss)
-    optimizer = _check_optimizer(objective, optimizer)
     epochs = read_count(epochs, "epochs")
     size = len(objective.inputs)
     batch_size = size if batch_size is None else read_count(batch_size, "batch_size")
     is_mean = read_choice(reduction, "reduction", {"mean": True, "sum": False})
     target_loss = -inf if target_loss is None else read_setting(target_loss, "target_loss", -inf)
-    rng = read_seed(seed)
-
-    history = History()
-    if record:
-        columns = weight_columns(model.named_parameters())
-        predict = predictor(model, objective.inputs, epochs, jit, backend)
-    bar = _Progress(progress, epochs)
+    held_out = None if validation is None else Validation(validation, objective, xs, ys, is_mean)
+    patience = None if patience is None else read_count(patience, "patience")
+    if patience and not held_out:
+        raise ValueError("patience watches the validation loss: also pass validation=(xs, ys)")
+    if on_epoch is not None and not callable(on_epoch):
+        raise ValueError(f"on_epoch must be a function of the history, got {describe(on_epoch)}")
+    is_default = optimizer is None
+    check_weights(objective, getattr(optimizer, "params", objective.parameters), is_default)
+    optimizer = _read_optimizer(objective, optimizer, lr)
+    scaling = choose_scaling(objective, optimizer.params, scale, is_default)
+    stepped = scaling.objective if scaling else objective
     stepper = Stepper(
-        objective,
+        stepped,
         optimizer,
         epochs=epochs,
         batch_size=batch_size,
         is_mean=is_mean,
-        rng=rng,
+        rng=read_seed(seed),
         jit=jit,
         backend=backend,
     )
+    history, bar = History(optimizer), Progress(progress, epochs)
+    if record:
+        columns = weight_columns(model.named_parameters())
+        predict = predictor(model, objective.inputs, epochs, jit, backend)
+
+    undo = _checkpoint(model, optimizer)
     try:
+        _remember_columns(model, model.input_columns or column_names(xs))
+        if scaling:
+            scaling.begin()
+        if held_out:
+            held_out.start(optimizer.params, epochs, jit, backend)
         while len(history) < epochs:
-            if record:
-                outputs = predict()
-            stepper.run(history.loss, 1 if record else epochs - len(history), target_loss)
+            most = 1 if record or held_out or on_epoch else epochs - len(history)
+            try:
+                outputs = predict() if record else []
+                with scaling or nullcontext():
+                    stepper.run(history.loss, most, target_loss)
+            except Exception as error:
+                raise _explained(error, len(history) + 1, stepped) from None
+            history.backend, history.why_eager = stepper.backend, stepper.why_eager
             if record:
                 history.record(outputs, {n: p.data for n, p in columns.items()}, model.state_dict())
+            if held_out:
+                history.validation_loss.append(held_out.measure(len(history)))
             bar.show(history.loss, stepper)
-            if history.loss[-1] <= target_loss:
+            is_stopped = on_epoch and _is_true(on_epoch(history))
+            is_stale = held_out and patience and len(history) - held_out.best_epoch >= patience
+            if is_stopped or is_stale or history.loss[-1] <= target_loss:
                 break
-    except (ValueError, ArithmeticError) as error:
-        message = (
-            f"training stopped in epoch {len(history) + 1}, at the last finite weights: {error}"
-        )
-        is_suspect = stepper.has_stepped or isinstance(error, OverflowError)
-        raise reworded(error, f"{message}. {HINT}" if is_suspect else message) from None
+    except Exception as error:
+        # The first epoch meets every row, so it doubles as the check of the data.
+        if not history and not (stepper.has_stepped and isinstance(error, OverflowError)):
+            undo()
+        raise
     finally:
+        if scaling:
+            scaling.fold()  # in case Ctrl-C came while it was folding
         bar.close()
         optimizer.zero_grad()  # or the next backward() would add to the last batch's gradient
-    history.backend, history.why_eager = stepper.backend, stepper.why_eager
-    first, last = history.loss[0], history.loss[-1]
-    if last > DIVERGED * max(abs(first), 1.0):
-        raise OverflowError(
-            f"the loss grew from {first:.3g} to {last:.3g} by epoch {len(history)}. {HINT}"
-        )
+
+    if held_out and patience:
+        held_out.restore_best()
+    else:
+        check_divergence(objective, history.loss, is_mean)
+    warn_if_constant(objective, is_scaled=bool(scaling))
     return history
 
 
-def _check_optimizer(objective: Objective, optimizer: Optimizer | None) -> Optimizer:
+def _read_optimizer(objective: Objective, optimizer: Optimizer | None, lr: Any) -> Optimizer:
     if isinstance(objective.model, Perceptron):
         raise ValueError("a Perceptron's threshold has no slope to follow: call model.fit(xs, ys)")
+    if not objective.parameters:
+        raise ValueError("the model has no parameters: keep its Values in its attributes")
     if optimizer is None:
-        return Adam(objective.parameters, lr=DEFAULT_LR)
+        return Adam(objective.parameters, lr=DEFAULT_LR if lr is None else lr)
     if isinstance(optimizer, type) or not hasattr(optimizer, "params"):
         raise ValueError(
             f"optimizer must be one such as SGD(model.parameters(), 0.1), got {describe(optimizer)}"
         )
+    if lr is not None:
+        raise ValueError("lr is for the default optimizer: give the rate to your own instead")
     if set(objective.parameters).isdisjoint(optimizer.params):
         raise ValueError(
             "the optimizer holds none of this model's parameters: make it from model.parameters()"
@@ -126,30 +168,36 @@ def _check_optimizer(objective: Objective, optimizer: Optimizer | None) -> Optim
     return optimizer
 
 
-class _Progress:
-    """A tqdm bar, made only once it is due, so that a short run does not even import tqdm."""
+def _checkpoint(model: Module, optimizer: Optimizer) -> Callable[[], None]:
+    """Return a function that puts the model and the optimizer back as they are now."""
+    weights = [parameter.data for parameter in optimizer.params]
+    columns, state = model.input_columns, getattr(optimizer, "state", None)
 
-    def __init__(self, wanted: bool | None, epochs: int) -> None:
-        self.epochs = epochs
-        self.bar: Any = None
-        if wanted is None:
-            is_watched = "ipykernel" in sys.modules or (sys.stderr and sys.stderr.isatty())
-            self.due = time.monotonic() + SECONDS_BEFORE_BAR if is_watched else inf
-        else:
-            self.due = -inf if wanted else inf
+    def undo() -> None:
+        assign(optimizer.params, weights)
+        _remember_columns(model, columns)
+        if state is not None:
+            optimizer.state = state
 
-    def show(self, losses: list[float], stepper: Stepper) -> None:
-        if time.monotonic() < self.due:
-            return
-        if self.bar is None:
-            from tqdm import tqdm
+    return undo
 
-            if tip := stepper.tip():
-                tqdm.write(tip, file=sys.stderr)
-            self.bar = tqdm(total=self.epochs, initial=len(losses) - 1, unit="epoch")
-        self.bar.set_postfix_str(f"loss={losses[-1]:.4g}", refresh=False)
-        self.bar.update(len(losses) - self.bar.n)
 
-    def close(self) -> None:
-        if self.bar is not None:
-            self.bar.close()
+def _remember_columns(model: Module, names: list[str] | None) -> None:
+    if names != model.input_columns:
+        vars(model)["input_columns"] = names  # a frozen dataclass would refuse a plain assignment
+
+
+def _explained(error: Exception, epoch: int, objective: Objective) -> Exception:
+    """Blame an error on the row that raised it in the first epoch, or else on the run."""
+    is_overflow = isinstance(error, OverflowError)
+    if isinstance(error, NotALossError) or (epoch == 1 and not is_overflow):
+        return objective.with_its_row(error)
+    if not isinstance(error, ValueError | ArithmeticError):
+        return error
+    message = f"training stopped in epoch {epoch}, at the last finite weights: {error}"
+    return reworded(error, f"{message}. {LOWER_THE_RATE}")
+
+
+def _is_true(answer: Any) -> bool:
+    """A hook that ends in a call such as file.write() returns something, and means no stop."""
+    return (answer.tolist() if hasattr(answer, "tolist") else answer) is True  # NumPy's counts

@@ -1,0 +1,115 @@
+"""Training that has gone wrong says so."""
+
+import warnings
+from collections import defaultdict
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from support import XS, YS, within
+
+from tinygrad_xor import MLP, SGD, Adam, Module, Value, fit
+
+
+class Box:
+    def __init__(self, w):
+        self.w = w
+
+
+class Slotted:
+    __slots__ = ("w",)
+    __init__ = Box.__init__
+
+
+class Line(Module):
+    """Keeps its slope in whatever holder it is given, and needs it only for x over 0."""
+
+    def __init__(self, holder, read=lambda holder: holder.w):
+        self.offset, self.holder, self.read = Value(0), holder, read
+
+    def __call__(self, x):
+        return self.offset + (self.read(self.holder) * x if x > 0 else 0)
+
+
+class Shared(Line):
+    w = Value(0)
+
+    def __init__(self):
+        super().__init__(self)
+
+
+class Lazy(Module):
+    def __init__(self):
+        self.offset, self.table = Value(0), defaultdict(lambda: Value(0))
+
+    def __call__(self, x):
+        return self.offset + self.table[x]
+
+
+@pytest.mark.parametrize("is_default", [True, False])
+@pytest.mark.parametrize(
+    ("model", "name"),
+    [
+        (Line(Box(Value(0))), "holder.w"),
+        (Line(Slotted(Value(0))), "holder.w"),
+        (Line([Box(Box(Value(0)))], lambda boxes: boxes[0].w.w), r"holder\[0\].w.w"),
+        (Line({Value(0)}, min), "holder"),
+        (Shared(), "w"),
+    ],
+)
+def test_a_weight_that_parameters_cannot_find_is_refused_by_name(model, name, is_default):
+    optimizer = None if is_default else SGD(model.parameters(), 0.1)
+    with pytest.raises(ValueError, match=f"the model's {name} would be neither trained nor saved"):
+        fit(model, [0, 1, 2], [1, 3, 5], optimizer=optimizer)
+    assert model.offset.data == 0
+
+
+def test_a_hidden_weight_is_fine_if_it_is_unused_or_the_optimizer_has_it():
+    model = Line(SimpleNamespace(w=Value(0)))
+    model.notes = Box(Value(7))
+    fit(model, [0, 1, 2], [1, 3, 5], epochs=2)
+    model = Line(Box(w := Value(0)))
+    fit(model, [0, 1, 2], [1, 3, 5], optimizer=Adam([model.offset, w], 0.1))
+    assert w.data == within(2, 1e-6)
+
+
+def test_weights_made_as_rows_call_for_them_are_trained_or_refused():
+    fit(model := Lazy(), [0, 1, 2], [3, -1, 2])
+    assert model.predict([0, 1, 2]) == within([3, -1, 2], 1e-6)
+    with pytest.raises(ValueError, match=r"table\[0\] was made on the first call"):
+        fit(model := Lazy(), [0, 1], [3, -1], optimizer=SGD(model.parameters(), 0.1))
+
+
+def test_a_weight_outside_the_model_is_pointed_out():
+    slope = Value(1, label="slope")
+    with pytest.warns(UserWarning, match="slope.*not trained"):
+        fit(Line(None, lambda holder: slope), [1, 2], [3, 5], epochs=1)
+
+
+@pytest.mark.parametrize("lr", [0.182, 0.1808])
+def test_a_loss_that_runs_away_raises_however_slowly(lr):
+    model = MLP(1, [1], seed=0)
+    with pytest.raises(OverflowError, match=r"the loss grew.*learning rate"):
+        fit(model, [1, 2, 3], [2, 4, 6], optimizer=SGD(model.parameters(), lr))
+
+
+def test_a_bump_after_a_perfect_fit_is_no_divergence():
+    model, xs, ys = MLP(1, [1], seed=0), [1, 2, 3], [1e6, 2e6, 3e6]
+    fit(model, xs, ys)
+    losses = fit(model, xs, np.add(ys, 1), epochs=2).loss
+    assert losses[1] > 1e6 * losses[0]
+
+
+def test_a_model_that_ends_constant_says_so_with_the_cure():
+    xs = np.linspace(1000, 2000, 20)
+    with pytest.warns(UserWarning, match="one constant.*scale=True") as caught:
+        fit(MLP(1, [3, 1], seed=0), xs, xs / 1000, scale=False, epochs=20)
+    assert caught[0].filename == __file__
+    with pytest.warns(UserWarning, match="one constant.*init"):
+        fit(MLP(2, [3, 1], init="zeros"), XS, YS, epochs=20)
+
+
+@pytest.mark.parametrize(("xs", "ys"), [(XS, YS), (XS, [1] * 4), ([[1, 1]] * 4, YS)])
+def test_no_warning_comes_if_it_learns_or_a_constant_is_right(xs, ys):
+    with warnings.catch_warnings(action="error"):
+        fit(MLP(2, [4, 1], seed=0), xs, ys)
