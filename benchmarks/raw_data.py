@@ -1,0 +1,71 @@
+"""Held-out scores on four of scikit-learn's data sets, raw and standardised by hand.
+
+Each figure is the mean and the standard deviation over ten seeds, which choose both the split and
+the first weights. The score is accuracy, or R^2 for diabetes. Settings are the defaults, but
+for the column that stops early on a fifth of the training rows.
+
+Name some of the data sets as arguments to run only those.
+"""
+
+import sys
+import warnings
+
+import numpy as np
+from sklearn import datasets
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.model_selection import train_test_split
+from sklearn.neural_network import MLPClassifier, MLPRegressor
+from sklearn.preprocessing import StandardScaler
+
+from tinygrad_xor import MLP, fit
+
+SEEDS, HIDDEN = range(10), 8
+DATA = {
+    "wine": datasets.load_wine(),
+    "cancer": datasets.load_breast_cancer(),
+    "diabetes": datasets.load_diabetes(scaled=False),
+    "digits": datasets.load_digits(),
+}
+
+
+def ours(xs, ys, test_xs, is_regression, seed, **settings):
+    model = MLP(xs.shape[1], [HIDDEN, 1 if is_regression else max(ys) + 1], seed=seed)
+    fit(model, xs, ys, loss="mse" if is_regression else "cross_entropy", **settings)
+    outputs = np.array(model.predict(test_xs))
+    return outputs if is_regression else outputs.argmax(axis=1)
+
+
+def by_hand(xs, ys, test_xs, is_regression, seed):
+    standardise = StandardScaler().fit(xs).transform
+    xs, test_xs = standardise(xs), standardise(test_xs)
+    mean, spread = (ys.mean(), ys.std()) if is_regression else (0, 1)
+    ys = (ys - mean) / spread if is_regression else ys
+    return mean + spread * ours(xs, ys, test_xs, is_regression, seed, scale=False)
+
+
+def with_patience(xs, ys, test_xs, is_regression, seed):
+    xs, other_xs, ys, other_ys = train_test_split(xs, ys, test_size=0.2, random_state=seed)
+    return ours(xs, ys, test_xs, is_regression, seed, validation=(other_xs, other_ys), patience=20)
+
+
+def theirs(xs, ys, test_xs, is_regression, seed):
+    kind = MLPRegressor if is_regression else MLPClassifier
+    return kind(random_state=seed).fit(xs, ys).predict(test_xs)
+
+
+warnings.simplefilter("ignore", ConvergenceWarning)
+print(f"{'':10}{'raw':>16}{'by hand':>16}{'raw, patience':>16}{'sklearn, raw':>16}")
+for name in sys.argv[1:] or DATA:
+    is_regression = name == "diabetes"
+    score = r2_score if is_regression else accuracy_score
+    cells = []
+    for learner in ours, by_hand, with_patience, theirs:
+        scores = []
+        for seed in SEEDS:
+            xs, test_xs, ys, test_ys = train_test_split(
+                DATA[name].data, DATA[name].target, random_state=seed
+            )
+            scores.append(score(test_ys, learner(xs, ys, test_xs, is_regression, seed)))
+        cells.append(f"{np.mean(scores):.3f} ± {np.std(scores):.3f}")
+    print(f"{name:10}" + "".join(f"{cell:>16}" for cell in cells), flush=True)
