@@ -65,19 +65,30 @@ def ours_eager(work: Any) -> Run | None:
     return eager(Value, lambda *shape: MLP(*shape, activation="relu"), Value, work)
 
 
-def ours_compiled(work: Any) -> Run | None:
+def ours_compiled(work: Any, backend: str = "python") -> Run | None:
     import tinygrad_xor as tx
 
     if not isinstance(work, Network):
-        return repeated(tx.jit(tx.value_and_grad(lambda x: work.scalar(x, tx))), work.x)
+        both = tx.value_and_grad(lambda x: work.scalar(x, tx))
+        return repeated(tx.jit(both, backend=backend), work.x)
     model = loaded(tx.MLP(work.sizes[0], work.sizes[1:], activation="relu"), work)
     optimizer = tx.SGD(model.parameters(), lr=0)  # its time counts, though nothing moves
 
     def run(n: int) -> Any:
-        history = tx.fit(model, work.xs, work.ys, optimizer=optimizer, epochs=n, jit=True)
+        settings = {"optimizer": optimizer, "epochs": n, "jit": True, "backend": backend}
+        history = tx.fit(model, work.xs, work.ys, **settings)
         return history.loss[-1], optimizer.state_dict()["velocity"]  # the last gradient
 
     return run
+
+
+def ours_on_numba(work: Any) -> Run | None:
+    """With an array in and out, as the array libraries have their own kind."""
+    import numpy as np
+
+    if not isinstance(work, Network):
+        work.x = np.array(work.x)
+    return ours_compiled(work, "numba")
 
 
 def python_by_hand(work: Any) -> Run | None:
@@ -152,6 +163,7 @@ CONTENDERS = {
     "micrograd": ("micrograd.nn", micrograd),
     "ours, eager": ("tinygrad_xor", ours_eager),
     "ours, compiled": ("tinygrad_xor", ours_compiled),
+    "ours, Numba": ("numba", ours_on_numba),
     "Python by hand": ("math", python_by_hand),
     "NumPy by hand": ("numpy", numpy_by_hand),
     "PyTorch": ("torch", pytorch),

@@ -20,7 +20,7 @@ from contenders import CONTENDERS
 from workloads import WORKLOADS, XOR, point
 
 WHOLE_FIT = "fit XOR, 2-3-1, 1,000 epochs"
-COMPILERS = ("ours, compiled", "JAX, jit", "CasADi")
+COMPILERS = ("ours, compiled", "ours, Numba", "JAX, jit", "CasADi")
 REPEATS = 5
 
 
