@@ -5,6 +5,7 @@ import math
 import operator
 import pickle
 import random
+import tracemalloc
 
 import mpmath as mp
 import numpy as np
@@ -385,3 +386,12 @@ def test_a_primitive_cannot_leak_a_bad_number(result):
 def test_a_primitive_needs_its_partials():
     with pytest.raises(TypeError, match="one partial per input"):
         primitive("f", math.exp)
+
+
+def test_one_result_of_a_long_softmax_takes_no_square_of_memory():
+    scores = [Value(i / 1000) for i in range(3000)]
+    tracemalloc.start()
+    (p := softmax(scores)[7]).backward()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert scores[7].grad == relatively(p.data * (1 - p.data)) and peak < 3000 * 2000

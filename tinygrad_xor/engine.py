@@ -223,17 +223,13 @@ def apply(op: Op, operands: Sequence[Any]) -> Value:
             else:  # it has its own idea of what operations mean
                 return x.apply_op(op, operands)  # type: ignore[no-any-return]
     out = op.value(numbers)
-    node = _node(op, out, CONSTANT, CONSTANT, 0.0, 0.0, 0.0, 0.0)
-    node._wide = sources, numbers, op.slopes((*numbers, out), sources, CONSTANT)
-    return node
+    return wide_node(op, out, sources, numbers, op.slopes((*numbers, out), sources, CONSTANT))
 
 
-def node_with_slopes(
-    op: Op, out: float, sources: Sequence[Value | None], numbers: Any, slopes: Any
-) -> Value:
-    """Make a node whose value and slopes were worked out elsewhere."""
+def wide_node(op: Op, out: float, sources: Sequence[Value], numbers: Any, slopes: Any) -> Value:
+    """Make a node with any number of inputs, whose value and slopes have been worked out."""
     node = _node(op, out, CONSTANT, CONSTANT, 0.0, 0.0, 0.0, 0.0)
-    node._wide = [CONSTANT if v is None else v for v in sources], numbers, slopes
+    node._wide = sources, numbers, slopes
     return node
 
 

@@ -12,18 +12,16 @@ For a sure winner, 1 - p would round to 0. So it is found as the sum of the othe
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from functools import cache, reduce
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, cached_property, reduce
 from itertools import accumulate
 from operator import is_
-from typing import TYPE_CHECKING, Any, overload
+from typing import Any, overload
 
+from .engine import Value, wide_node
 from .operation import Op, Unlisted, flat
 from .ops import DOT, exp, log1p, maximum, minimum
 from .trees import is_array, to_array
-
-if TYPE_CHECKING:
-    from .engine import Value
 
 
 @overload
@@ -72,10 +70,16 @@ def softmax(xs: Iterable[Any]) -> Any:
     scores = tuple(xs)
     if not scores:
         raise ValueError("softmax needs at least one number, got none")
-    if all(isinstance(score, float | int) for score in scores):  # no node, so no n * n slopes
+    if all(isinstance(score, float | int) for score in scores):
         ps = list(_probabilities(scores))
-    else:
-        ps = [_softmax_op(i)(*scores) for i in range(len(scores))]
+    elif type(first := _softmax_op(0)(*scores)) is not Value:  # as under jit, which notes each
+        ps = [first, *[_softmax_op(i)(*scores) for i in range(1, len(scores))]]
+    else:  # the nodes share their inputs, and most will never be asked for their n slopes
+        sources, numbers, _ = first.edges()
+        ps = [
+            wide_node(_softmax_op(i), p, sources, numbers, _SlopesOnDemand(i, numbers))
+            for i, p in enumerate(_probabilities(numbers))
+        ]
     return to_array(ps, (len(ps),)) if is_array(xs) else ps
 
 
@@ -145,6 +149,23 @@ class SoftmaxOp(Unlisted):
 
 
 _softmax_op = cache(SoftmaxOp)
+
+
+class _SlopesOnDemand:
+    """The slopes of one result of a softmax, as a list that is filled when it is first read."""
+
+    def __init__(self, index: int, scores: Sequence[float]) -> None:
+        self.op, self.scores = _softmax_op(index), scores
+
+    @cached_property
+    def slopes(self) -> Sequence[float]:
+        return self.op.slopes((*self.scores, None), ())
+
+    def __iter__(self) -> Iterator[float]:
+        return iter(self.slopes)
+
+    def __getitem__(self, position: int) -> float:
+        return self.slopes[position]
 
 
 def _cross_entropy(*numbers: Any) -> Any:

@@ -129,3 +129,23 @@ def test_predict_and_check_model_compile_a_model_of_ones_own(traces):
     model = network(Own)()
     assert model.predict(ROWS) == [model(row).data for row in ROWS.tolist()] and len(traces) == 2
     assert check_model(model, XS, YS, huber) and len(traces) > 2
+
+
+def test_a_model_may_clip_its_own_weights_and_a_loss_may_set_the_rate():
+    class Clipped(Module):
+        def __init__(self):
+            self.w = Value(5)
+
+        def __call__(self, x):
+            self.w.data = min(self.w.data, 1)
+            return self.w * x
+
+    def loss(prediction, target):
+        optimizer.lr /= 2
+        return prediction
+
+    model = Clipped()
+    model.w.data = 5
+    optimizer = SGD(model.parameters(), 1)
+    history = fit(model, [1], [0], loss=loss, optimizer=optimizer, epochs=3, jit=True)
+    assert (model.w.data, history.backend) == (1 - 0.5 - 0.25 - 0.125, "eager")

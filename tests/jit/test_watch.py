@@ -7,6 +7,7 @@ import os
 import random
 import sys
 import types
+import weakref
 from collections import UserDict, deque
 from dataclasses import dataclass
 
@@ -123,6 +124,23 @@ def test_a_change_is_seen_on_the_next_call(kind, traces):
     fast = jit(lambda x: x * read(holder))
     assert [fast(1.0), fast(1.0)] == [1, 1] and len(traces) == 1
     change(holder)
+    assert fast(1.0) == 5
+
+
+@pytest.mark.parametrize("window", [types.MappingProxyType, dict.values, dict.items])
+def test_a_change_is_seen_through_a_window_on_a_dict(window):
+    view = window(settings := {1: 1.0})
+    fast = jit(lambda x: x * len(view))
+    assert fast(1.0) == 1
+    settings[2] = 2.0
+    assert fast(1.0) == 2
+
+
+def test_a_change_is_seen_through_a_weak_reference():
+    reference = weakref.ref(settings := Settings())
+    fast = jit(lambda x: x * reference().k)
+    assert fast(1.0) == 1
+    set_k(settings)
     assert fast(1.0) == 5
 
 

@@ -89,11 +89,11 @@ class Call:
             return "type(x) is float and [x]"
         if type(x) is list and set(map(type, x)) == {float}:
             each = " is ".join([f"type(x[{i}])" for i in range(len(x))])
-            floats = f"{each} is float" if len(x) < 20 else "set(map(type, x)) == {float}"
+            floats = f"{each} is float" if len(x) < 20 else "[*map(type, x)].count(float) == len(x)"
             return f"type(x) is list and len(x) == {len(x)} and {floats} and x"
         if type(x).__name__ == "ndarray" and x.dtype.kind == "f":
             is_alike = f"type(x).__name__ == 'ndarray' and x.shape == {x.shape}"
-            return f"{is_alike} and x.dtype.kind == 'f' and x.ravel().tolist()"
+            return f"{is_alike} and x.dtype.kind == 'f' and x.ravel()"
         return ""
 
     def numbers_of_x(self) -> list[float]:

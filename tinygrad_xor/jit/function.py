@@ -83,13 +83,11 @@ def jit(f: Function | None = None, *, detach: bool = False, backend: str = "auto
         # A small function takes a microsecond, so the usual call, floats alone, has a short cut.
         fits, path = cache.short_cut
         try:
-            if (
-                not (args or kwargs)
-                and (numbers := fits(x))
-                and (result := path.run(numbers)) is not None
-            ):
-                jitted.source = path.source
-                return result
+            if not (args or kwargs) and (numbers := fits(x)) is not False:
+                is_taken = type(numbers) is list or path.takes_arrays
+                if (result := path.run(numbers if is_taken else numbers.tolist())) is not None:
+                    jitted.source = path.source
+                    return result
         except (*FAULTS, AttributeError):  # the long way will meet it again, and deal with it
             pass
         try:

@@ -8,13 +8,15 @@ your own functions and classes, and takes that of the well-known libraries on tr
 from __future__ import annotations
 
 import dis
+import gc
 import random
 import sys
+import weakref
 from array import array
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, MappingView, Sequence
 from functools import lru_cache, partial
-from types import CodeType, FunctionType, MemberDescriptorType, ModuleType
+from types import CodeType, FunctionType, MappingProxyType, MemberDescriptorType, ModuleType
 from typing import Any, NamedTuple
 
 from ..engine import Value
@@ -31,7 +33,7 @@ TRUSTED |= {"pytest", "_pytest", "hypothesis", "IPython", "ipykernel", "tqdm"}
 READS_ANY_ATTRIBUTE = {"getattr", "vars", "__dict__", "attrgetter", "asdict", "astuple", "replace"}
 READS_ANY_ATTRIBUTE |= {"copy", "deepcopy", "parameters", "named_parameters", "state_dict"}
 CALLS_ANY_METHOD = {"getattr", "methodcaller"}
-LOOKS_BEYOND_NUMBERS = {"type", "id", "open", "input", "next", "hasattr", "eval"}
+LOOKS_BEYOND_NUMBERS = {"type", "id", "open", "input", "next", "hasattr", "eval", "is", "except"}
 MAKES_RANDOMNESS = {"default_rng", "Random", "RandomState", "SystemRandom", "urandom", "secrets"}
 HEAP_TYPE = 1 << 9  # among the flags of a class
 ANY_ATTRIBUTE, ANY_METHOD = "any attribute", "any method"
@@ -54,7 +56,7 @@ class _Search:
         self.follow("an argument", roots)
         while self.pending:
             name, thing = self.pending.pop()
-            if type(thing) not in ATOMS and id(thing) not in seen:
+            if type(thing) not in ATOMS and type(thing) is not CodeType and id(thing) not in seen:
                 seen[id(thing)] = thing
                 self.visit(name, thing)
 
@@ -81,6 +83,10 @@ class _Search:
             self.follow(name, thing.partials if isinstance(thing, Primitive) else ())
         elif isinstance(thing, partial):
             self.follow(name, (thing.func, thing.args, thing.keywords))
+        elif isinstance(thing, MappingProxyType | MappingView):  # a window on a dict
+            self.follow(name, gc.get_referents(thing))
+        elif isinstance(thing, weakref.ref):
+            self.follow(name, [thing()])
         elif isinstance(thing, property):
             self.follow(name, (thing.fget, thing.fset))
         elif hasattr(type(thing), "__func__") or hasattr(type(thing), "__self__"):  # a method
@@ -239,6 +245,8 @@ def _names_in(code: CodeType) -> _Names:
             names[kind].append(instruction.argval)
         elif instruction.opname == "CONTAINS_OP" or instruction.opname == "COMPARE_OP":
             names.attributes.append("__eq__")
+        elif instruction.opname in ("IS_OP", "PUSH_EXC_INFO"):  # keywords, so no name can clash
+            names.attributes.append("is" if instruction.opname == "IS_OP" else "except")
     for inner in code.co_consts:
         for ours, theirs in zip(names, _names_in(inner) if isinstance(inner, CodeType) else ()):
             ours += theirs

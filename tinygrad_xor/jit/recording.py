@@ -27,7 +27,7 @@ class DoubtfulTraceError(Exception):
 
 
 class Budget:
-    """Tracing costs as much as ten eager calls or so. When it does not pay, it must become rare."""
+    """Tracing costs as much as tens of eager calls. When it does not pay, it must become rare."""
 
     FULL, CALLS_PER_TRACE = 2048, 64
 

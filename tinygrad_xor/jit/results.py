@@ -9,7 +9,7 @@ from math import inf, isfinite
 from operator import attrgetter
 from typing import Any
 
-from ..engine import Value, apply, clock, node_with_slopes
+from ..engine import Value, apply, clock, wide_node
 from ..floats import describe, is_real
 from ..operation import Unlisted
 from ..ops import IDENTITY, VARIABLE
@@ -35,6 +35,7 @@ class Path:
     run: Run
     source: str
     size: int
+    takes_arrays: bool = False  # for `numbers`, as well as lists
 
 
 class Result:
@@ -66,7 +67,7 @@ class Result:
         program, structure = self.program, self.structure
         is_for_numba = backends.can_run(backend, program)
         if backend == "numba":
-            return Path(self._on_machine(name, backend), NUMBA_SOURCE, program.size)
+            return Path(self._on_machine(name, backend), NUMBA_SOURCE, program.size, True)
         if self._is_all_floats() and _is_literal(structure) and not program.reads_weights():
             run, source = printer.once(
                 program, lambda texts: repr(rebuild(structure, map(_Code, texts)))
@@ -88,10 +89,10 @@ class Result:
             if (calls_left := calls_left - 1) >= 0:
                 return in_python(numbers)
             if path.run is counted:
-                on_machine = self._on_machine(name, "auto")
-                path.run, path.source = (
-                    (on_machine, NUMBA_SOURCE) if on_machine else (in_python, path.source)
-                )
+                if on_machine := self._on_machine(name, "auto"):
+                    path.run, path.source, path.takes_arrays = on_machine, NUMBA_SOURCE, True
+                else:
+                    path.run = in_python
             return path.run(numbers)
 
         path.run = counted
@@ -100,14 +101,14 @@ class Result:
         if not (machine := backends.machine_for(backend, inf, len(self.weights))):
             return None
         machine.add(self.program)
-        compiled, structure = machine.single(), self.structure
+        compiled, from_array = machine.single(), _rebuilder(self.structure)
 
         def as_list(*given: Any) -> Any:
             return None if (flat := compiled(*given)) is None else flat.tolist()
 
         if not self._is_all_floats() or self.program.reads_weights():
             return self._wrapped(name, as_list)
-        return lambda x: None if (flat := compiled(x)) is None else _from_array(structure, flat, 0)
+        return lambda x: None if (flat := compiled(x)) is None else from_array(flat)
 
     def _is_all_floats(self) -> bool:
         return not self.values and all(
@@ -140,23 +141,25 @@ class Result:
                 pairs, at = results[at : at + size], at + size
                 slots = list(map(int, pairs[::2]))
                 sources, seen = [weights[slot] for slot in slots], [now[slot] for slot in slots]
-                leaves[i] = node_with_slopes(op, leaves[i], sources, seen, pairs[1::2])
+                leaves[i] = wide_node(op, leaves[i], sources, seen, pairs[1::2])
             return rebuild(structure, leaves)
 
         return run
 
 
-def _from_array(structure: Structure, flat: Any, at: int) -> Any:
-    """Do what `rebuild` does, from a NumPy array, with no Python loop over a long row."""
+def _rebuilder(structure: Structure, at: int = 0) -> Callable[[Any], Any]:
+    """Return what does `rebuild` from a flat NumPy array, with no Python loop over a long row."""
+    span = slice(at, at + structure.size)
     if structure is LEAF:
-        return flat.item(at)
+        return lambda flat: flat.item(at)
     if structure.kind == ARRAY:
-        return flat[at : at + structure.size].reshape(structure.keys)
-    if structure.kind is list and structure.parts == (LEAF,) * structure.size:
-        return flat[at : at + structure.size].tolist()
+        return lambda flat: flat[span].reshape(structure.keys)
+    if structure.kind is list and set(structure.parts) <= {LEAF}:
+        return lambda flat: flat[span].tolist()
     starts = accumulate([part.size for part in structure.parts], initial=at)
-    parts = [_from_array(part, flat, start) for part, start in zip(structure.parts, starts)]
-    return rebuild(Structure(structure.kind, structure.keys, (LEAF,) * len(parts)), parts)
+    parts = list(map(_rebuilder, structure.parts, starts))
+    outer = structure._replace(parts=(LEAF,) * len(parts))
+    return lambda flat: rebuild(outer, [part(flat) for part in parts])
 
 
 def on_floats(f: Function, call: Call, detach: bool) -> Any:

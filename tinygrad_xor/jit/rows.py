@@ -123,6 +123,7 @@ class RowFunction:
         results, rest = self._run_compiled(batch, weights)
         parts = [totals for totals, _ in results]
         if rest:
+            self.why_eager = self.why_eager or "some rows met an infinite slope, or an error"
             assign(self.params, weights[: len(self.params)])
             parts += [
                 self._eager_sum(rest[i : i + ROWS_PER_GRAPH])

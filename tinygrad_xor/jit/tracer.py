@@ -15,7 +15,7 @@ from itertools import repeat
 from math import isinf, nan
 from typing import Any, TypeVar
 
-from ..engine import CONSTANT, Value, clock, node_with_slopes, topological_order
+from ..engine import CONSTANT, Value, clock, topological_order, wide_node
 from ..floats import describe, is_real
 from ..lists import dot
 from ..methods import Methods
@@ -134,20 +134,20 @@ class Trace:
 
     def node(self, op: Op, operands: Sequence[Any]) -> Value:
         """Apply an operation to operands of any kind, and make a node of the graph."""
-        sources: list[Value | None] = []
+        sources: list[Value] = []
         numbers, known = [], self._symbols
         for x in operands:
             if type(x) is Traced or issubclass(type(x), Value):
                 sources.append(x)
                 numbers.append(known[x] if x in known else self.symbol(x))
             else:
-                sources.append(None)
+                sources.append(CONSTANT)
                 numbers.append(x if type(x) is Symbol else op.constant(x))
         return self._wrap(op, self.compute(op, numbers), sources, numbers)
 
-    def _wrap(self, op: Op, result: Any, sources: list[Value | None], numbers: list[Any]) -> Value:
+    def _wrap(self, op: Op, result: Any, sources: list[Value], numbers: list[Any]) -> Value:
         out = result.number if type(result) is Symbol else result
-        node = node_with_slopes(op, out, sources, numbers, _NOT_YET_KNOWN)
+        node = wide_node(op, out, sources, numbers, _NOT_YET_KNOWN)
         node.__class__ = Traced
         self._symbols[node] = result
         return node
@@ -317,10 +317,10 @@ class Traced(Value):
     def apply_op(self, op: Op, operands: Sequence[Any]) -> Value:
         if trace := active.get() or _trace_of(self):
             return trace.node(op, operands)
-        sources = [x if issubclass(type(x), Value) else None for x in operands]
-        numbers = [op.constant(x) if v is None else v.data for x, v in zip(operands, sources)]
+        sources = [x if issubclass(type(x), Value) else CONSTANT for x in operands]
+        numbers = [op.constant(x) if v is CONSTANT else v.data for x, v in zip(operands, sources)]
         out = op.value(numbers)
-        return node_with_slopes(op, out, sources, numbers, op.slopes((*numbers, out), sources))
+        return wide_node(op, out, sources, numbers, op.slopes((*numbers, out), sources, CONSTANT))
 
     @property
     def data(self) -> Any:

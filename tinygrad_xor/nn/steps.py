@@ -54,9 +54,10 @@ class Stepper:
         It returns often enough for a progress bar. However it ends, the model and the optimizer
         are left at the last whole step.
         """
-        if getattr(self.optimizer.step, "__func__", None) is not Optimizer.step:
-            return self._finish_epoch(losses, [self._own_step(batch) for batch in self._batches()])
-        self.rows.prepare(weights := self.rows.current_weights())
+        weights = self.rows.current_weights()
+        has_own_step = getattr(self.optimizer.step, "__func__", None) is not Optimizer.step
+        if not self.rows.prepare(weights) or has_own_step:  # the user's code may change anything
+            return self._finish_epoch(losses, [self._plain_step(rows) for rows in self._batches()])
         work = len(self.order) * len(self.optimizer.params)
         epochs = min(most, 1 + WORK_PER_RUN[self.backend] // work)
         if not self.rows.machine:
@@ -80,9 +81,8 @@ class Stepper:
                     grads = summed(batch, done[0] + frozen)
                     batch_losses.append(grads.pop())
                     self.has_stepped = True
-                    done = update(
-                        done[0], grads, done[1], len(batch) * 1.0 if self.is_mean else 1.0
-                    )
+                    divisor = float(len(batch)) if self.is_mean else 1.0
+                    done = update(done[0], grads, done[1], divisor)
                 self._finish_epoch(losses, batch_losses)
                 if losses[-1] <= target_loss:
                     break
@@ -108,7 +108,7 @@ class Stepper:
                 if not new:
                     self._unload()
                     start = 0 if is_whole else len(found) * size
-                    new = [self._own_step(list(map(int, self.order[start : start + size])))]
+                    new = [self._plain_step(list(map(int, self.order[start : start + size])))]
                 self.has_stepped = True
                 found += new
                 if is_whole:  # each step is an epoch
@@ -140,7 +140,7 @@ class Stepper:
         self.rng.shuffle(order)
         return [order[start : start + size] for start in range(0, len(order), size)]
 
-    def _own_step(self, batch: list[int]) -> float:
+    def _plain_step(self, batch: list[int]) -> float:
         """Take one step the plain way, through `.grad` and the optimizer's `step()`."""
         *grads, loss = self.rows.summed(batch, self.rows.current_weights())
         for parameter, gradient in zip(self.optimizer.params, grads):

@@ -125,7 +125,10 @@ class Machine:
         def compiled(numbers: Any, weights: Sequence[float] = ()) -> Any:
             results = np.empty(self._stride)
             with lock:
-                pack(data, 0, *numbers)
+                if type(numbers) is list:
+                    pack(data, 0, *numbers)
+                else:
+                    data[:] = numbers
                 if weights:
                     put(memory, 8 * WEIGHTS, *weights)
                 is_done = run(code, paths, memory, data, rows, order, notes, results, job, -inf)
