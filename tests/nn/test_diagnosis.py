@@ -6,9 +6,9 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from support import XS, YS, within
+from support import XS, YS, set_weights, within
 
-from tinygrad_xor import MLP, SGD, Adam, Module, Value, fit
+from tinygrad_xor import MLP, SGD, Adam, Module, Value, exp, fit
 
 
 class Box:
@@ -113,3 +113,20 @@ def test_a_model_that_ends_constant_says_so_with_the_cure():
 def test_no_warning_comes_if_it_learns_or_a_constant_is_right(xs, ys):
     with warnings.catch_warnings(action="error"):
         fit(MLP(2, [4, 1], seed=0), xs, ys)
+
+
+def test_a_softmax_written_by_hand_before_cross_entropy_is_refused():
+    class Shares(MLP):
+        def __call__(self, x):
+            sizes = exp(super().__call__(x))
+            return [size / sum(sizes) for size in sizes]
+
+    with pytest.raises(ValueError, match="leave the softmax out"):
+        fit(Shares(2, [2]), XS, YS, loss="cross_entropy")
+
+
+def test_on_raw_data_a_few_rows_off_the_constant_are_no_excuse():
+    model, xs = MLP(1, [1, 1]), list(range(0, 1300, 100))[::-1]
+    set_weights(model, [1, 0, 500, 0])  # tanh is flat for every x but 0
+    with pytest.warns(UserWarning, match="nearly all rows.*scale=True"):
+        fit(model, xs, xs, optimizer=SGD(model.parameters(), 0), epochs=1)

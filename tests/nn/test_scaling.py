@@ -177,3 +177,9 @@ def test_scale_is_refused_where_folding_would_be_wrong():
     ):
         with pytest.raises(ValueError, match=reason):
             fit(net, RAW, PRICES, optimizer=optimizer, scale=True)
+
+
+def test_a_relu_output_is_stretched_to_its_targets():
+    model = MLP(2, [8, 1], output="relu", seed=0)
+    fit(model, RAW, PRICES, epochs=200)
+    assert error_of(model) < 0.01 * PRICES.var()

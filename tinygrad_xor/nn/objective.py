@@ -1,19 +1,22 @@
 """A model, a loss and data, joined into one function: from rows to their loss and its gradient."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
+from functools import partial
 from typing import Any
 
 from ..engine import Value, clock
 from ..floats import describe
 from ..jit.rows import RowFunction
 from ..trees import flatten
-from .data import Row, fresh, read_choice, read_samples
+from .data import Row, fresh, read_choice, read_samples, some_positions
 from .frames import by_name
 from .layers import is_plain_network
-from .losses import LOSSES, check_target
+from .losses import LOSSES, check_outputs, check_target
 from .losses import NotALossError as NotALossError
 from .module import Module
 from .prediction import in_row, reworded
+from .strays import refuse_strays
 
 LossFunction = Callable[[Any, Any], Any]
 
@@ -21,29 +24,48 @@ LossFunction = Callable[[Any, Any], Any]
 class Objective:
     """Checks the data against the model and the loss as soon as it is made.
 
-    `prefix` goes before "xs" and "ys" in its messages.
+    `trained` are the weights that will move, by default all the model's parameters.
     """
 
     def __init__(
-        self, model: Module, xs: Any, ys: Any, loss: str | LossFunction, prefix: str = ""
+        self,
+        model: Module,
+        xs: Any,
+        ys: Any,
+        loss: str | LossFunction,
+        trained: Sequence[Value] | None = None,
     ) -> None:
         if not isinstance(model, Module):
             raise TypeError(f"model must be a Module, got {describe(model)}")
-        self.model, self.prefix = model, prefix
+        self.model = model
         self.loss: LossFunction = loss if callable(loss) else read_choice(loss, "loss", LOSSES)
-        xs = by_name(xs, model.input_columns, f"{prefix}xs")
-        self.inputs, self.targets = read_samples(xs, ys, not is_plain_network(model), prefix)
         self._failure: tuple[Any, Row, Row, bool] = None, None, None, False
-
         at_first = set(model.parameters())
         self.began = next(clock)  # any Value that is older was not made by calling the model
-        self.first_outputs = flatten(self.output(0))[0]
+        self._take_rows(xs, ys, "")
         self.parameters = list(model.parameters())
         if not at_first.issuperset(self.parameters):  # it makes weights as rows call for them
             for position in range(1, len(self.inputs)):
                 self.output(position)
             self.parameters = list(model.parameters())
+        calls = [partial(self.output, row) for row in some_positions(self.inputs, 100)]
+        refuse_strays(model, set(trained or self.parameters), self.began, calls)
+        if not self.parameters:
+            raise ValueError("the model has no parameters: keep its Values in its attributes")
+
+    def with_rows(self, xs: Any, ys: Any, prefix: str) -> "Objective":
+        """Return the same model and loss on other data. `prefix` names those in messages."""
+        other = copy(self)
+        other._take_rows(xs, ys, prefix)
+        return other
+
+    def _take_rows(self, xs: Any, ys: Any, prefix: str) -> None:
+        self.prefix = prefix
+        xs = by_name(xs, self.model.input_columns, f"{prefix}xs")
+        self.inputs, self.targets = read_samples(xs, ys, not is_plain_network(self.model), prefix)
+        self.first_outputs = flatten(self.output(0))[0]
         if self.loss in LOSSES.values():  # a user's loss may count its calls, so it is not tried
+            check_outputs(self.loss, self.first_outputs)
             self._check_targets()
 
     def _check_targets(self) -> None:

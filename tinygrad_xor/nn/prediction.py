@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from ..engine import number_of
+from ..engine import Value, number_of
 from ..jit.rows import RowFunction
 from ..trees import flatten, is_array, rebuild
 from .data import Row, fresh
@@ -49,5 +49,9 @@ def reworded(error: Exception, message: str) -> Exception:
 
 def to_floats(result: Any) -> Any:
     """Replace each `Value` in nested lists by its number."""
+    if type(result) is list:  # the usual case, and several times quicker
+        return [x.data if type(x) is Value else to_floats(x) for x in result]
+    if type(result) is dict:
+        return {key: to_floats(part) for key, part in result.items()}
     leaves, structure = flatten(result)
     return rebuild(structure, map(number_of, leaves))

@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 
 from ..engine import Value, number_of
 from ..floats import assign, describe, entries
+from ..ops import leaky_relu, relu
 from .data import Row, fresh, some_positions
 from .layers import MLP, Neuron, is_plain_network, linear
 from .losses import LOSSES, half_squared_error, mse
@@ -25,6 +26,7 @@ from .module import Module
 from .objective import LossFunction, Objective
 from .prediction import to_floats
 
+STRETCHABLE = (linear, relu, leaky_relu)  # f(c * z) is c * f(z); only the first can also shift
 SAMPLE = 32  # rows, for the checks that need only a rough loss
 
 
@@ -44,7 +46,7 @@ def columns_of(rows: list[Row]) -> list[Sequence[float]]:
 
 
 def measure(column: Sequence[float], is_centred: bool = True) -> Scale:
-    """Find a column's scale. Neurons that have no bias cannot shift it, so then the mean is 0."""
+    """Find a column's scale. For neurons that cannot shift it, as without a bias, the mean is 0."""
     mean = fsum(column) / len(column) if is_centred else 0.0
     spread = dist(column, [mean] * len(column)) / sqrt(len(column))  # dist never overflows
     is_constant = spread <= 1e-12 * abs(mean)  # but for rounding
@@ -100,8 +102,8 @@ def _is_regression(objective: Objective) -> bool:
     """Say whether an MLP's outputs are meant to equal the targets, and not to score them."""
     assert isinstance(objective.model, MLP)
     last = objective.model.layers[-1].neurons
-    is_linear = all(neuron.activation is linear for neuron in last)
-    if not is_linear or len(entries(objective.targets[0])) != len(last):
+    can_stretch = all(neuron.activation in STRETCHABLE for neuron in last)
+    if not can_stretch or len(entries(objective.targets[0])) != len(last):
         return False
     if _is_own(objective.loss):
         return _sample_loss(objective, objective.targets.__getitem__) == 0
@@ -132,7 +134,8 @@ class Scaling:
         self.objective.inputs = list(map(list, zip(*standard)))
         self.outputs = [Scale(0.0, 1.0)] * len(self.last)
         if with_targets:
-            self.outputs = [measure(c, _have_biases(self.last)) for c in columns_of(raw.targets)]
+            can_shift = _have_biases(self.last) and all(n.activation is linear for n in self.last)
+            self.outputs = [measure(column, can_shift) for column in columns_of(raw.targets)]
             self.objective.loss = _standardised_loss(raw, self.outputs)
 
     def begin(self) -> None:

@@ -8,9 +8,9 @@ from typing import Any
 from ..floats import assign, describe
 from ..jit.tracer import refuse_in_trace
 from .data import read_choice, read_count, read_seed, read_setting
-from .diagnosis import LOWER_THE_RATE, check_divergence, check_weights, warn_if_constant
+from .diagnosis import LOWER_THE_RATE, check_divergence, warn_if_constant, warn_of_outside_weights
 from .frames import column_names
-from .history import History, weight_columns
+from .history import History, weight_reader
 from .layers import Seed
 from .losses import NotALossError
 from .module import Module
@@ -72,7 +72,7 @@ def fit(
     [0, 1, 1, 0]
     """
     refuse_in_trace("it calls fit()")
-    objective = Objective(model, xs, ys, loss)
+    objective = Objective(model, xs, ys, loss, getattr(optimizer, "params", None))
     epochs = read_count(epochs, "epochs")
     size = len(objective.inputs)
     batch_size = size if batch_size is None else read_count(batch_size, "batch_size")
@@ -85,7 +85,8 @@ def fit(
     if on_epoch is not None and not callable(on_epoch):
         raise ValueError(f"on_epoch must be a function of the history, got {describe(on_epoch)}")
     is_default = optimizer is None
-    check_weights(objective, getattr(optimizer, "params", objective.parameters), is_default)
+    if is_default:
+        warn_of_outside_weights(objective)
     optimizer = _read_optimizer(objective, optimizer, lr)
     scaling = choose_scaling(objective, optimizer.params, scale, is_default)
     stepped = scaling.objective if scaling else objective
@@ -101,7 +102,7 @@ def fit(
     )
     history, bar = History(optimizer), Progress(progress, epochs)
     if record:
-        columns = weight_columns(model.named_parameters())
+        read_weights = weight_reader(model)
         predict = predictor(model, objective.inputs, epochs, jit, backend)
 
     undo = _checkpoint(model, optimizer)
@@ -121,7 +122,7 @@ def fit(
                 raise _explained(error, len(history) + 1, stepped) from None
             history.backend, history.why_eager = stepper.backend, stepper.why_eager
             if record:
-                history.record(outputs, {n: p.data for n, p in columns.items()}, model.state_dict())
+                history.record(outputs, *read_weights())
             if held_out:
                 history.validation_loss.append(held_out.measure(len(history)))
             bar.show(history.loss, stepper)
@@ -151,8 +152,6 @@ def fit(
 def _read_optimizer(objective: Objective, optimizer: Optimizer | None, lr: Any) -> Optimizer:
     if isinstance(objective.model, Perceptron):
         raise ValueError("a Perceptron's threshold has no slope to follow: call model.fit(xs, ys)")
-    if not objective.parameters:
-        raise ValueError("the model has no parameters: keep its Values in its attributes")
     if optimizer is None:
         return Adam(objective.parameters, lr=DEFAULT_LR if lr is None else lr)
     if isinstance(optimizer, type) or not hasattr(optimizer, "params"):

@@ -19,7 +19,7 @@ class Validation:
         xs = by_name(pair[0], model.input_columns or column_names(xs), "validation xs")
         names = column_names(ys) or []
         ys = by_name(pair[1], names if len(names) > 1 else None, "validation ys")
-        self.objective = Objective(model, xs, ys, training.loss, "validation ")
+        self.objective = training.with_rows(xs, ys, "validation ")
         self.divisor = len(self.objective.inputs) if is_mean else 1
         self.best_loss, self.best_epoch = inf, 0
         self.best_weights: list[float] = []
