@@ -20,7 +20,7 @@ from sklearn.preprocessing import StandardScaler
 
 from tinygrad_xor import MLP, fit
 
-SEEDS, HIDDEN = range(10), 8
+SEEDS = range(10)
 DATA = {
     "wine": datasets.load_wine(),
     "cancer": datasets.load_breast_cancer(),
@@ -30,10 +30,11 @@ DATA = {
 
 
 def ours(xs, ys, test_xs, is_regression, seed, **settings):
-    model = MLP(xs.shape[1], [HIDDEN, 1 if is_regression else max(ys) + 1], seed=seed)
+    outputs = 1 if is_regression else max(ys) + 1
+    model = MLP(xs.shape[1], [32 if outputs == 10 else 8, outputs], seed=seed)
     fit(model, xs, ys, loss="mse" if is_regression else "cross_entropy", **settings)
-    outputs = np.array(model.predict(test_xs))
-    return outputs if is_regression else outputs.argmax(axis=1)
+    predicted = np.array(model.predict(test_xs))
+    return predicted if is_regression else predicted.argmax(axis=1)
 
 
 def by_hand(xs, ys, test_xs, is_regression, seed):
