@@ -6,7 +6,7 @@ every sum is a node. It runs on any class with `.data`, `.grad` and `.backward()
 
 import math
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 LETTERS, WIDTH, HEADS, CONTEXT = 27, 16, 4, 16
@@ -101,8 +101,10 @@ def word_loss(model: dict[str, list[list[Any]]], word: list[int]) -> Any:
     return total * (-1 / (len(word) + 1))
 
 
-def trainer(engine: Callable[[float], Any]) -> Callable[[int], tuple[float, list[float]]]:
-    """Return `run(n)`, which finds the loss of one word and its gradient n times."""
+def trainer(
+    engine: Callable[[float], Any], words: Sequence[str] = ("python",)
+) -> Callable[[int], tuple[float, list[float]]]:
+    """Return `run(n)`, which finds the loss and the gradient of n words in turn."""
     rng = random.Random(0)
     shapes = dict.fromkeys(["query", "key", "value", "mix"], (WIDTH, WIDTH)) | {
         "letter": (LETTERS, WIDTH),
@@ -116,13 +118,13 @@ def trainer(engine: Callable[[float], Any]) -> Callable[[int], tuple[float, list
         for name, (rows, columns) in shapes.items()
     }
     params = [p for matrix in model.values() for row in matrix for p in row]
-    word = [ord(letter) - ord("a") + 1 for letter in "python"]
+    rows = [[(ord(letter) - ord("a")) % 26 + 1 for letter in word] for word in words]
 
     def run(n: int) -> tuple[float, list[float]]:
-        for _ in range(n):
+        for i in range(n):
             for p in params:
                 p.grad = 0.0
-            loss = word_loss(model, word)
+            loss = word_loss(model, rows[i % len(rows)])
             loss.backward()
         return loss.data, [p.grad for p in params]
 
