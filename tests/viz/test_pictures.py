@@ -21,7 +21,7 @@ def texts(picture):
     ]
 
 
-@pytest.fixture(params=["system dot", "pygraphviz"], scope="module")
+@pytest.fixture(params=["system dot", "pygraphviz"], scope="class")
 def renderer(request):
     if request.param == "system dot" and not shutil.which("dot"):
         pytest.skip("Graphviz's dot is not installed")
@@ -163,7 +163,7 @@ def test_a_network_shows_weights_biases_and_activations(renderer):
 def test_a_perceptron_and_a_wide_network_are_drawn():
     assert {"threshold", "= 1"} <= set(texts(draw_network(Perceptron(2), [0, 0])))
     shown = texts(draw_network(MLP(100, [200, 1])))
-    assert {"92 more", "192 more", "h200"} <= set(shown) and len(shown) < 60
+    assert {"92 more", "192 more", "N199"} <= set(shown) and len(shown) < 60
 
 
 def test_activations_that_are_not_the_models_own_are_refused():
@@ -173,3 +173,75 @@ def test_activations_that_are_not_the_models_own_are_refused():
 
     with pytest.raises(ValueError, match="draw_dot"):
         draw_network(Squashed(2, [1], seed=0), [1, 1])
+
+
+@pytest.mark.parametrize(
+    ("show", "hidden"),
+    [
+        (["grad", "slope"], {"value 7", "value 1.75", "value 4"}),
+        (("value", "slope"), {"grad 1", "grad 0.25", "grad -0.25"}),
+        ({"value", "grad"}, {" 2 ", " 1 ", " -1 ", " 0.25 "}),
+        ("value", {"grad 1", "grad 0.25", "grad -0.25", " 2 ", " 1 ", " -1 ", " 0.25 "}),
+    ],
+)
+def test_a_quiz_hides_what_is_not_to_be_shown_and_nothing_else(show, hidden):
+    y = expression()
+    y.backward()
+
+    def labels(picture):
+        found = re.findall(r'label="(.*?)"', picture.source)
+        return {line for label in found for line in label.split("\\n")}
+
+    assert labels(draw_dot(y)) - labels(draw_dot(y, show=show)) == hidden
+
+
+def test_a_quiz_gives_no_infinite_slope_away_and_refuses_an_unknown_part():
+    assert "infinite" not in draw_dot(Value(0).sqrt(), show=()).source
+    with pytest.raises(ValueError, match="'grads': choose from value, grad, slope"):
+        draw_dot(expression(), show=["grads"])
+
+
+@pytest.mark.parametrize("letter", '&"')
+def test_a_formula_of_very_long_labels_is_drawn(renderer, letter):
+    labels = [letter * 999 + end for end in "abcd"]
+    leaves = [Value(1, label=label) for label in labels]
+    a, b, c, d = labels
+    assert f"v1 = 0 + {a} * {c} + {b} * {d}" in texts(draw_dot(dot(leaves[:2], leaves[2:])))
+
+
+def test_graphvizs_own_methods_work_with_either_renderer(renderer, tmp_path):
+    picture = draw_dot(expression())
+    assert picture.pipe().startswith(b"%PDF") and "<svg" in picture.pipe("svg", encoding="utf-8")
+    assert picture.render("g", directory=tmp_path, format="png", cleanup=True) == str(
+        tmp_path / "g.png"
+    )
+    picture.render(outfile=tmp_path / "h.svg")
+    assert sorted(os.listdir(tmp_path)) == ["g.png", "h.gv", "h.svg"]
+    assert (tmp_path / "g.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.skipif(os.name == "nt", reason="the stand-in for dot is a shell script")
+def test_a_dot_without_the_neato_plugin_gives_way_to_pygraphviz(tmp_path, monkeypatch, capfd):
+    complaint = "There is no layout engine support for neato"
+    (tmp_path / "dot").write_text(
+        f"#!/bin/sh\nwhile read line; do :; done\necho {complaint} >&2\nexit 1\n"
+    )
+    (tmp_path / "dot").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert "tanh" in texts(draw_network(MLP(2, [2, 1]))) and capfd.readouterr().err == ""
+    monkeypatch.setitem(sys.modules, "pygraphviz", None)
+    with pytest.raises(ImportError, match=rf"{complaint}.*tinygrad_xor\[draw\]"):
+        draw_network(MLP(2, [2, 1])).rendered("svg")
+
+
+def test_a_weight_is_found_in_the_network_by_its_label():
+    model = MLP(2, [3, 3], seed=0)
+    source, weight = draw_network(model).source, model.layers[0].neurons[2].w[1]
+    [(tail, head)] = re.findall(rf'(\w+):e -> (\w+):w .*"{weight.label} = {weight.data:g}"', source)
+    assert weight.label == "L0.N2.w1"
+    assert f"{tail} [label=x1 " in source and f'{head} [label="N2\\n' in source
+    assert 'c2n2 [label="N2\\n' in source  # the output for class 2
+
+
+def test_a_network_without_biases_shows_none():
+    assert "\\nb 0" not in draw_network(MLP(2, [2, 1], bias=False), [1, 2]).source

@@ -9,7 +9,7 @@ from typing import TypeVar
 from ..engine import Value, topological_order
 from ..nn.data import read_count
 from ..sweeps import Step
-from .text import Names, check_value, factor, number, recorded_sweep
+from .text import Names, bracketed, check_value, factor, number, recorded_sweep
 
 MAX_PATHS = 8
 MAX_FACTORS = 12  # of one path
@@ -55,35 +55,40 @@ def explain(value: Value, wrt: Value | None = None, *, max_lines: int = 40) -> E
     steps, failure = recorded_sweep(value, nodes, wrt)
 
     if wrt is not None and not failure:  # only what the paths pass through or beside
-        near = {value} | {x for node in {step.node for step in steps} for x in node.inputs}
+        near = {value} | {x for node in {step.node for step in steps} for x in node.sources}
         nodes = [node for node in nodes if node in near]
 
     sections = [("Forward pass:", _spelled(nodes, names.forward, max_lines))]
     if wrt is None or failure:
-        lines = [f"{names[value]}.grad = 1", *_spelled(steps, names.backward, max_lines)]
+        lines = [f"{names.grad(value)} = 1", *_spelled(steps, names.backward, max_lines)]
         sections.append(("Backward pass:", [*lines, failure] if failure else lines))
     elif wrt is value:
-        sections.append((f"d{names[value]}/d{names[wrt]} = 1", []))
+        sections.append((f"{_whole(names, value, wrt)} = 1", []))
     elif not steps:
-        sections.append((f"Every path has a flat edge, so d{names[value]}/d{names[wrt]} = 0", []))
+        sections.append((f"Every path has a flat edge, so {_whole(names, value, wrt)} = 0", []))
     else:
         sections += _by_paths(value, wrt, steps, names)
     return Explanation("\n\n".join("\n  ".join([title, *lines]) for title, lines in sections))
+
+
+def _whole(names: Names, value: Value, wrt: Value) -> str:
+    """Spell the symbol of the whole derivative, over all paths."""
+    return f"d{bracketed(names[value])}/d{bracketed(names[wrt])}"
 
 
 def _by_paths(
     value: Value, wrt: Value, steps: list[Step], names: Names
 ) -> Iterator[tuple[str, list[str]]]:
     """Yield the title and the lines of each section."""
-    below: dict[Value | float, list[Step]] = defaultdict(list)
-    paths_to: dict[Value | float, int] = defaultdict(int, {value: 1})
+    below: dict[Value, list[Step]] = defaultdict(list)
+    paths_to: dict[Value, int] = defaultdict(int, {value: 1})
     for step in steps:
         below[step.node].append(step)
         operand = step.operand
         paths_to[operand] = min(paths_to[operand] + paths_to[step.node], COUNTLESS)
     arrivals = [step for step in steps if step.operand is wrt]
     count, total = paths_to[wrt], number(arrivals[-1].total)
-    top, bottom = names[value], names[wrt]
+    top, bottom, whole = names[value], names[wrt], _whole(names, value, wrt)
 
     paths = list(islice(_paths(value, below), MAX_PATHS if count <= MAX_PATHS else 3))
     products = [prod(step.slope for step in path) for path in paths]
@@ -100,21 +105,18 @@ def _by_paths(
     yield f"Multiply the local slopes along {which} from {top} back to {bottom}:", lines
 
     if count == 1:
-        yield "That is the whole derivative:", [f"d{top}/d{bottom} = {total}"]
+        yield "That is the whole derivative:", [f"{whole} = {total}"]
     elif count <= MAX_PATHS:
-        yield (
-            "Add up the paths:",
-            [f"d{top}/d{bottom} = {' + '.join(map(factor, products))} = {total}"],
-        )
+        yield "Add up the paths:", [f"{whole} = {' + '.join(map(factor, products))} = {total}"]
     else:
         lines = _spelled(arrivals, names.backward, MAX_PATHS, "...")
         title = (
             f"The sweep adds up the paths as they meet. It ends with the direct uses of {bottom}:"
         )
-        yield title, [*lines, f"d{top}/d{bottom} = {total}"]
+        yield title, [*lines, f"{whole} = {total}"]
 
 
-def _paths(start: Value, below: dict[Value | float, list[Step]]) -> Iterator[list[Step]]:
+def _paths(start: Value, below: dict[Value, list[Step]]) -> Iterator[list[Step]]:
     """Yield each path down from `start`, lazily. All end at the one node with no step below it."""
     path: list[Step] = []
     choices = [iter(below[start])]

@@ -6,7 +6,9 @@ Every position is pinned, since Graphviz's own layout would reorder the neurons 
 from itertools import pairwise
 from typing import Any
 
+from ..engine import Value
 from ..floats import describe, entries
+from ..nn.frames import row_by_name
 from ..nn.layers import MLP, Layer, Neuron
 from ..nn.module import Module
 from ..nn.prediction import to_floats
@@ -40,6 +42,7 @@ def draw_network(model: Module, x: Any = None) -> Picture:
     """Draw an `MLP`, `Layer`, `Neuron` or `Perceptron`, and with x each neuron's activation.
 
     A wide layer shows its first and last neurons. In SVG, hover over an edge for its weight.
+    Everything counts from 0, as in the weights' labels: `L0.N2.w1` leads from x1 to N2 of L0.
 
     >>> "tanh" in draw_network(MLP(2, [2, 1]), [0, 1]).source
     True
@@ -50,13 +53,11 @@ def draw_network(model: Module, x: Any = None) -> Picture:
             f"draw_network takes an MLP, Layer, Neuron or Perceptron, got {describe(model)}: "
             "for any other model, use draw_dot(model(x))"
         )
-    columns: list[list[Neuron]] = [layer._units() for layer in layers]
+    columns: list[list[Neuron]] = [layer.units() for layer in layers]
     sizes = [len(columns[0][0].w), *map(len, columns)]
     heights = list(map(_heights, sizes))
-    signals = [] if x is None else [entries(x)]
-    for layer in layers if signals else ():
-        signals.append(entries(layer(signals[-1])))
-    if signals and to_floats(signals[-1]) != to_floats(entries(model(signals[0]))):
+    outputs = [] if x is None else signals(model, layers, x)
+    if outputs is None:
         raise ValueError(
             "this model does more than call its layers in turn: use draw_dot(model(x))"
         )
@@ -65,21 +66,21 @@ def draw_network(model: Module, x: Any = None) -> Picture:
     picture.attr(label=lines(" ", *LEGEND), fontsize="11")
     picture.attr("node", shape="circle", style="filled", fontsize="11")
     pitch = 3.2 if max(map(min, pairwise(sizes))) <= 2 else 4.6  # a denser web needs more room
-    top = max(column[0] for column in heights) + 0.75
+    top = max(column[0] for column in heights) + 0.8
     for c, size in enumerate(sizes):
         heading = visible(columns[c - 1][0].activation_name) if c else "input"
-        picture.node(f"c{c}", lines(heading), pos=_pin(c * pitch, top), fontsize="13", **BARE)
+        title = lines(f"L{c - 1}" if c and isinstance(model, MLP) else "", heading)
+        picture.node(f"c{c}", title, pos=_pin(c * pitch, top), fontsize="13", **BARE)
         if hidden := size - len(heights[c]):
             picture.node(
                 f"c{c}gap", lines("...", f"{hidden:,} more"), pos=_pin(c * pitch, 0), **BARE
             )
-        letter, fill = (
-            ("y", PALE_ORANGE) if c == len(columns) else ("h", PALE_GREY) if c else ("x", PALE_BLUE)
-        )
+        fill = PALE_ORANGE if c == len(columns) else PALE_GREY if c else PALE_BLUE
         for i, height in heights[c].items():
-            signal = f"= {number(to_floats(signals[c][i]), 4)}" if signals else ""
-            bias = f"b {number(to_floats(columns[c - 1][i].b), 4)}" if c else ""
-            label, pos = lines(f"{letter}{i + 1}", signal, bias), _pin(c * pitch, height)
+            signal = f"= {number(outputs[c][i], 4)}" if outputs else ""
+            b = columns[c - 1][i].b if c else 0.0
+            bias = f"b {number(to_floats(b), 4)}" if isinstance(b, Value) or b else ""
+            label, pos = lines(f"N{i}" if c else f"x{i}", signal, bias), _pin(c * pitch, height)
             picture.node(
                 f"c{c}n{i}", label, pos=pos, fillcolor=fill, width=str(2 * RADIUS), fixedsize="true"
             )
@@ -98,7 +99,8 @@ def draw_network(model: Module, x: Any = None) -> Picture:
             "style": style,
             "penwidth": f"{0.4 + 3 * abs(weight) / largest:.2f}",
         }
-        picture.edge(f"c{c}n{i}:e", f"c{c + 1}n{j}:w", dir="none", tooltip=number(weight), **look)
+        tip = f"{f'L{c}.' * isinstance(model, MLP)}N{j}.w{i} = {number(weight)}"
+        picture.edge(f"c{c}n{i}:e", f"c{c + 1}n{j}:w", dir="none", tooltip=tip, **look)
         tails, heads = len(heights[c]), len(heights[c + 1])
         if tails * heads <= MAX_NUMBERED_EDGES:
             # This far along, the edges between the two columns are evenly spaced, and none cross.
@@ -107,6 +109,15 @@ def draw_network(model: Module, x: Any = None) -> Picture:
             pos = _pin(across, (1 - along) * heights[c][i] + along * heights[c + 1][j])
             picture.node(f"c{c}w{j}_{i}", number(weight, 4), pos=pos, fontcolor=colour, **BARE)
     return picture
+
+
+def signals(model: Module, layers: list[Any], x: Any) -> list[list[float]] | None:
+    """Return x and each layer's outputs for it, or None if that is not how the model works."""
+    found = [entries(row_by_name(x, model.input_columns, "x"))]
+    for layer in layers:
+        found.append(entries(layer(found[-1])))
+    numbers: list[list[float]] = to_floats(found)
+    return numbers if numbers[-1] == to_floats(entries(model(found[0]))) else None
 
 
 def _heights(size: int) -> dict[int, float]:

@@ -1,5 +1,6 @@
 """A Graphviz graph that renders with whichever Graphviz is at hand."""
 
+import os
 import shutil
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,13 @@ from ..files import FilePath, write_atomically
 BLUE, VERMILION, GREEN, PURPLE = "#0072B2", "#D55E00", "#009E73", "#CC79A7"
 ORANGE, SKY, YELLOW = "#E69F00", "#56B4E9", "#F0E442"
 INK, GREY, PALE_BLUE, PALE_GREY, PALE_ORANGE = "#1A1A1A", "#666666", "#DCEEFA", "#F4F4F4", "#FDEBC8"
+COLOURS = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, YELLOW, GREY)
 
-NO_GRAPHVIZ = (
-    "rendering needs Graphviz: install the dot program, or the extra tinygrad_xor[draw] "
-    '(pip install ".[draw]" in the clone)'
-)
+EXTRA = 'the extra tinygrad_xor[draw] (pip install ".[draw]" in the clone)'
+NO_GRAPHVIZ = f"rendering needs Graphviz: install the dot program, or {EXTRA}"
+OTHER_GRAPHVIZ = f"install its neato plugin if it lacks that, or {EXTRA}"
+ESCAPES = str.maketrans({"&": "&amp;", '"': "&quot;", "\\": "\\\\"})
+RUN = 500  # characters. DOT reads at most 16,384 bytes at a stretch, and an escape takes up to 6
 
 
 class Picture(graphviz.Digraph):  # type: ignore[misc]
@@ -33,13 +36,34 @@ class Picture(graphviz.Digraph):  # type: ignore[misc]
 
     def rendered(self, kind: str) -> bytes:
         """Lay the graph out, and return the bytes of an image."""
+        return bytes(self.pipe(format=kind))
+
+    def pipe(self, format: str | None = None, *args: Any, **options: Any) -> Any:
+        """As in `graphviz`. If the system's `dot` is missing or fails, pygraphviz steps in."""
+        problem = NO_GRAPHVIZ
         if shutil.which("dot"):
-            return bytes(self.pipe(format=kind, quiet=True))
+            try:
+                return super().pipe(format, *args, **{"quiet": True} | options)
+            except (graphviz.CalledProcessError, BrokenPipeError) as error:
+                said = os.fsdecode(getattr(error, "stderr", None) or str(error))
+                problem = f"the dot program failed ({' '.join(said.split())}): {OTHER_GRAPHVIZ}"
         try:
             import pygraphviz
         except ImportError:
-            raise ImportError(NO_GRAPHVIZ) from None
-        return bytes(pygraphviz.AGraph(string=self.source).draw(format=kind, prog="dot"))
+            raise ImportError(problem) from None
+        program = options.get("engine") or self.engine
+        image = pygraphviz.AGraph(string=self.source).draw(None, format or self.format, program)
+        return image.decode(options["encoding"]) if options.get("encoding") else image
+
+    def _render(self, engine: str, format: str, filepath: str, **options: Any) -> str:
+        """Make the image for `.render()` and `.view()`, which call this in place of `dot`."""
+        variant = {key: options.get(key) for key in ("renderer", "formatter", "neato_no_op")}
+        endings = filter(None, [variant["formatter"], variant["renderer"], format])
+        path = os.fspath(options.get("outfile") or ".".join([os.fspath(filepath), *endings]))
+        if options.get("raise_if_result_exists") and os.path.exists(path):
+            raise graphviz.FileExistsError(f"output file exists: {path!r}")
+        write_atomically(path, self.pipe(format, engine=engine, **variant))
+        return path
 
     def _repr_mimebundle_(self, *args: Any, **kwargs: Any) -> dict[str, str]:
         try:
@@ -67,6 +91,11 @@ def blank_picture(**layout: str) -> Picture:
 
 def lines(*texts: str) -> str:
     """Make a label that Graphviz shows as it stands: no entity, escape or HTML is read in it."""
+
+    def escaped(text: str) -> str:
+        runs = [text[i : i + RUN].translate(ESCAPES) for i in range(0, len(text), RUN)]
+        return "\\\n".join(runs)  # a backslash at the end of a line continues it
+
     # Empty lines are dropped: one at the start crashes the Graphviz inside pygraphviz.
-    escaped = [text.replace("&", "&amp;").replace("\\", "\\\\") for text in texts if text]
-    return graphviz.nohtml("\\n".join(escaped).replace('"', "&quot;"))  # type: ignore[no-any-return]
+    label: str = graphviz.nohtml("\\n".join(map(escaped, filter(None, texts))))
+    return label

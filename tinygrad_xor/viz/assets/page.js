@@ -1,68 +1,228 @@
-"use strict";
-const byId = (id) => document.getElementById(id);
-const frames = JSON.parse(byId("frames").textContent);
+// The player. Every number that it shows was worked out in Python, and comes as text.
+const { frames, nodes } = JSON.parse(byId("story").textContent);
 const slider = byId("slider");
-const svg = document.querySelector("svg");
-const boxes = [...svg.querySelectorAll(".node")].filter((node) => /^n\d+$/.test(node.id));
-const edges = [...svg.querySelectorAll(".edge")];
+const following = byId("follow");
+const boxes = all(".node");
+const edges = all(".edge", graph);
+const cards = all(".card");
+const trueValues = new Map(boxes.map((box) => [box, box.querySelector(".value").textContent]));
+const last = frames.length - 1;
+const turn = frames.findIndex((frame) => frame.phase === "Backward");
+let at = 0; // the frame on show
+let chosen = null; // the box that the reader picked
+let nudge = null;
+let timer = null; // while it plays by itself
+
+function make(tag, ...children) {
+  const element = document.createElement(tag);
+  element.append(...children); // as text, never as markup
+  return element;
+}
+
+function write(element, text) {
+  if (element && element.textContent !== text) element.textContent = text;
+}
+
+// A pair of \x01 stands around what to highlight.
+const marked = (text) => text.split("\x01").map((part, i) => (i % 2 ? make("mark", part) : part));
+
+function writeRows(id, rows = []) {
+  const cells = rows.flatMap(([name, text]) => [make("dt", name), make("dd", ...marked(text))]);
+  byId(id).replaceChildren(...cells);
+  for (const mark of all("mark", byId(id))) {
+    mark.parentNode.scrollTop = mark.offsetTop - 36; // a long formula scrolls by itself
+  }
+}
+
+// Returns the edges that a frame lights, and its boxes: first the one that changes.
+function subject(frame) {
+  const isInput = (edge) => byId(edge.dataset.to).dataset.node === frame.node;
+  const lit = edges.filter((edge) =>
+    frame.edge ? edge.dataset.edge === frame.edge : frame.phase === "Forward" && isInput(edge),
+  );
+  const tails = lit.map((edge) => byId(edge.dataset.from));
+  if (frame.edge) return [lit, [...tails, byId(lit[0].dataset.to)]];
+  const box = boxes.find((box) => box.dataset.node === frame.node);
+  return [lit, box ? [box, ...tails] : []];
+}
 
 // Replays all frames up to this one, so that going back needs no undoing.
-function show(wanted) {
-  const at = Math.max(0, Math.min(wanted, frames.length - 1));
+function paint() {
   const past = frames.slice(0, at + 1);
   const known = new Set(past.flatMap((frame) => frame.values ?? []));
-  const used = new Set(past.map((frame) => frame.slope));
+  const followed = new Set(past.map((frame) => frame.edge));
   const grads = Object.assign({}, ...past.map((frame) => frame.grads));
-  const lit = frames[at].lit ?? [];
+  const [litEdges, litBoxes] = subject(frames[at]);
 
   for (const box of boxes) {
-    const [value, grad] = [...box.querySelectorAll("text")].slice(-2);
-    box.classList.toggle("waiting", !known.has(box.id));
-    value.classList.toggle("hidden", !known.has(box.id));
-    grad.classList.add("grad");
-    grad.textContent = box.id in grads ? `grad ${grads[box.id]}` : "";
+    const key = box.dataset.node;
+    const moved = nudge?.values[key];
+    const isKnown = known.has(key) || moved !== undefined;
+    write(box.querySelector(".value"), moved ? `= ${moved}` : isKnown ? trueValues.get(box) : "= ?");
+    write(box.querySelector(".grad"), key in grads ? `grad ${grads[key]}` : "");
+    box.classList.toggle("waiting", !isKnown);
+    box.classList.toggle("moved", moved !== undefined);
+    box.classList.toggle("lit", box === litBoxes[0]);
+    box.classList.toggle("source", litBoxes.includes(box, 1));
+    box.classList.toggle("chosen", key === chosen?.dataset.node);
   }
   for (const edge of edges) {
-    for (const text of edge.querySelectorAll("text")) {
-      text.classList.toggle("hidden", !used.has(edge.id) && frames[at].phase !== "Stopped");
-    }
+    const isShown = followed.has(edge.dataset.edge) || frames[at].phase === "Stopped";
+    edge.classList.toggle("followed", isShown);
+    edge.classList.toggle("lit", litEdges.includes(edge));
   }
-  for (const part of [...boxes, ...edges]) part.classList.toggle("lit", lit.includes(part.id));
+  for (const edge of litEdges) graph.querySelector(".node").before(edge); // above the other edges
+  all("#shares button").forEach((b) => b.classList.toggle("later", b.dataset.frame > at));
+}
 
+function follow(glides) {
+  const [, parts] = chosen ? [[], [chosen]] : subject(frames[at]);
+  if (!parts.length) return fit(glides);
+  const inside = (a, b) => JSON.stringify(union(a, b)) === JSON.stringify(b);
+  const around = cards.filter((card) => parts.some((part) => inside(extent(part), extent(card))));
+  bringIntoView([...parts, ...around], glides);
+}
+
+// The view glides after a click, but keeps up at once with keys and the slider.
+function show(wanted, glides = false) {
+  at = Math.max(0, Math.min(wanted, last));
+  const frame = frames[at];
   slider.value = at;
-  byId("count").textContent = `${at} / ${frames.length - 1}`;
-  byId("phase").textContent = frames[at].phase;
-  byId("line").textContent = frames[at].text;
+  slider.setAttribute("aria-valuetext", `${at} of ${last}: ${frame.title}`);
+  document.body.dataset.pass = at < turn ? "forward" : "backward";
+  write(byId("count"), `${at} / ${last}`);
+  write(byId("phase"), frame.phase);
+  write(byId("title"), frame.title);
+  write(byId("note"), frame.note ?? "");
+  all("#close b, #close span").forEach((part, i) => write(part, frame.close_up?.[i] ?? ""));
+  byId("close").hidden = !frame.close_up;
+  byId("help").hidden = at > 0;
   byId("back").setAttribute("aria-disabled", at === 0);
-  byId("next").setAttribute("aria-disabled", at === frames.length - 1);
-  if (lit.length) bringIntoView(byId(lit[0]));
+  byId("next").setAttribute("aria-disabled", at === last);
+  choose(null);
+  writeRows("line", frame.rows);
+  if (following.checked) follow(glides);
 }
 
-// Not scrollIntoView, which would scroll a surrounding notebook as well.
-function bringIntoView(part) {
-  const paper = document.querySelector("main");
-  const [inner, outer] = [part.getBoundingClientRect(), paper.getBoundingClientRect()];
-  const shift = (low, high) =>
-    inner[low] < outer[low] || inner[high] > outer[high]
-      ? (inner[low] + inner[high] - outer[low] - outer[high]) / 2
-      : 0;
-  paper.scrollBy(shift("left", "right"), shift("top", "bottom"));
+function choose(box) {
+  [chosen, nudge] = [box, null];
+  byId("chosen").hidden = !box;
+  byId("step").hidden = Boolean(box);
+  if (box) describe(box);
+  document.querySelector("aside").scrollTop = 0;
+  paint();
 }
 
-const move = (by) => show(slider.valueAsNumber + by);
-byId("back").addEventListener("click", () => move(-1));
-byId("next").addEventListener("click", () => move(1));
-slider.addEventListener("input", () => move(0));
-document.addEventListener("keydown", (event) => {
-  const by = { ArrowLeft: -1, ArrowRight: 1, Home: -Infinity, End: Infinity }[event.key];
-  if (by === undefined || event.altKey || event.metaKey) return;
-  event.preventDefault(); // or a focused slider would move a second time
-  move(by);
+function describe(box) {
+  const facts = nodes[box.dataset.node];
+  write(byId("name"), facts.name);
+  write(byId("remark"), facts.note ?? "");
+  writeRows("formula", [["value", facts.value]]);
+  writeRows("total", facts.total && [["total", facts.total]]);
+  writeRows("outcome");
+  byId("gradient").hidden = !facts.shares?.length;
+  byId("nudging").hidden = !facts.nudges;
+
+  const shares = (facts.shares ?? []).map(({ frame, text }) => {
+    const button = make("button", make("small", `step ${frame}`), ` from ${text}`);
+    button.dataset.frame = frame;
+    button.addEventListener("click", () => goTo(frame, true));
+    return make("li", button);
+  });
+  byId("shares").replaceChildren(...shares);
+
+  const buttons = (facts.nudges ?? []).map((option) => {
+    const button = make("button", option.by);
+    button.addEventListener("click", () => {
+      nudge = nudge === option ? null : option;
+      for (const other of buttons) other.setAttribute("aria-pressed", other === button && !!nudge);
+      writeRows("outcome", nudge?.rows);
+      paint();
+    });
+    return button;
+  });
+  byId("nudges").replaceChildren(...buttons);
+}
+
+function pause() {
+  clearTimeout(timer);
+  timer = null;
+  write(byId("play"), "Play");
+}
+
+function playOn() {
+  show(at === last ? 0 : at + 1, true);
+  write(byId("play"), "Pause");
+  timer = setTimeout(playOn, byId("speed").value);
+  if (at === last) pause();
+}
+
+function goTo(wanted, glides) {
+  pause();
+  show(wanted, glides);
+}
+
+function pick(box) {
+  pause();
+  choose(box);
+  if (box) bringIntoView([box], true);
+}
+
+const togglePlay = () => (timer === null ? playOn() : pause());
+const clicks = {
+  back: () => goTo(at - 1, true),
+  next: () => goTo(at + 1, true),
+  forward: () => goTo(Math.min(1, turn - 1), true),
+  backward: () => goTo(turn, true),
+  play: togglePlay,
+  dismiss: () => goTo(at, true),
+  follow: () => following.checked && follow(true),
+  graph: ({ target }) => {
+    const box = target.closest(".node");
+    if (dragged < 6 && (box || chosen)) pick(box);
+  },
+};
+for (const [id, act] of Object.entries(clicks)) byId(id).addEventListener("click", act);
+slider.addEventListener("input", () => goTo(slider.valueAsNumber));
+graph.addEventListener("focusin", ({ target }) => {
+  if (target.matches(".node:focus-visible")) bringIntoView([target]);
 });
 
-// Fit the window, but never shrink past legibility: scroll instead.
-const width = svg.viewBox.baseVal.width;
-svg.style.width = `clamp(${0.8 * width}px, 100%, ${1.5 * width}px)`;
-for (const title of svg.querySelectorAll("title")) title.remove(); // Graphviz's ids, as tooltips
-slider.max = frames.length - 1;
-show(0);
+const keys = {
+  ArrowLeft: () => goTo(at - 1),
+  ArrowRight: () => goTo(at + 1),
+  Home: () => goTo(0),
+  End: () => goTo(last),
+  Escape: () => goTo(at),
+  " ": togglePlay,
+  "+": () => zoomBy(1.4),
+  "=": () => zoomBy(1.4),
+  "-": () => zoomBy(1 / 1.4),
+  0: () => fit(),
+};
+const shiftedKeys = {
+  ArrowLeft: () => pan(80, 0),
+  ArrowRight: () => pan(-80, 0),
+  ArrowUp: () => pan(0, 80),
+  ArrowDown: () => pan(0, -80),
+};
+document.addEventListener("keydown", (event) => {
+  const { key, target } = event;
+  let act = (event.shiftKey && shiftedKeys[key]) || keys[key];
+  if (key === " " && target.matches("button, select, #follow")) return; // it presses the control
+  if ((key === " " || key === "Enter") && target.matches(".node")) act = () => pick(target);
+  if (!act || event.altKey || event.metaKey || event.ctrlKey) return;
+  event.preventDefault(); // or a focused slider would move a second time
+  act();
+});
+
+for (const item of all("#legend li")) item.hidden = !graph.querySelector(`.${item.className}`);
+byId("forward").style.flexGrow = turn - 0.5;
+byId("backward").style.flexGrow = last - turn + 0.5;
+new ResizeObserver(() => (following.checked ? follow() : pan(0, 0))).observe(byId("window"));
+// After Back or a reload, the browser puts the slider where it was, and fires no event for it.
+const obeySlider = () => at === slider.valueAsNumber || goTo(slider.valueAsNumber);
+addEventListener("pageshow", () => setTimeout(obeySlider));
+document.body.classList.toggle("flat", whole.bottom - whole.top < 400);
+fit();
+show(slider.valueAsNumber);
