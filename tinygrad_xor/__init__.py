@@ -64,7 +64,16 @@ from .special import (
 from .transforms import grad, hessian, jacobian, jvp, value_and_grad
 
 if TYPE_CHECKING:
-    from .viz import draw_dot, draw_network, explain, plot_boundary, plot_loss, walkthrough
+    from .viz import (
+        animate,
+        draw_dot,
+        draw_network,
+        explain,
+        plot_boundary,
+        plot_hidden,
+        plot_loss,
+        walkthrough,
+    )
 else:
 
     def __getattr__(name: str) -> object:
@@ -94,6 +103,7 @@ __all__ = [
     "Value",
     "acos",
     "acosh",
+    "animate",
     "asin",
     "asinh",
     "atan",
@@ -135,6 +145,7 @@ __all__ = [
     "minimum",
     "mse",
     "plot_boundary",
+    "plot_hidden",
     "plot_loss",
     "primitive",
     "relu",

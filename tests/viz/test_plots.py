@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from matplotlib.figure import Figure
 from support import XS, YS, as_shown, set_weights
 
-from tinygrad_xor import MLP, Perceptron, fit, plot_boundary, plot_loss
+from tinygrad_xor import MLP, History, Perceptron, draw_network, fit, plot_boundary, plot_loss
 
 
 def axes():
@@ -86,3 +86,45 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
     with pytest.raises(ImportError, match=r"tinygrad_xor\[draw\]"):
         plot_boundary(MLP(2, [1]), XS, YS)
+
+
+def legend(ax):
+    return [text.get_text() for text in ax.get_legend().get_texts()]
+
+
+def test_runs_on_one_axes_are_told_apart_and_their_labels_stay_text():
+    ax = plot_loss([3, 0.01], axes(), label="_first")
+    assert ax.get_yscale() == "log"
+    plot_loss([2, -1], plot_loss([1, 1], ax), label="$\\frac{$")
+    assert len({line.get_color() for line in ax.lines}) == 3
+    assert legend(ax) == ["_first", "$\\frac{$"] and ax.get_yscale() == "linear"
+    ax.figure.draw_without_rendering()
+
+
+def test_a_validation_loss_is_dashed_in_the_colour_of_its_run():
+    history = History()
+    history.loss, history.validation_loss = [3, 2], [4, 5]
+    ax = plot_loss([1, 1], plot_loss(history, axes()))
+    training, validation, other = ax.lines
+    assert legend(ax) == ["training", "validation"] and list(validation.get_ydata()) == [4, 5]
+    assert training.get_color() == validation.get_color() != other.get_color()
+    assert validation.get_linestyle() == "--"
+
+
+@pytest.mark.parametrize("classes", [2, 20])
+def test_the_legend_stays_inside_its_own_panel(classes):
+    ax = Figure().subplots(2, 2)[0, 0]
+    plot_boundary(MLP(2, [1], seed=0), XS * 5, [i % classes for i in range(20)], ax)
+    assert all(
+        ax.bbox.contains(*corner) for corner in ax.get_legend().get_window_extent().corners()
+    )
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("x0", "x1")
+
+
+def test_a_frames_columns_are_matched_by_the_names_that_the_model_knows():
+    model = set_weights(MLP(2, [1]), [1, 0, 0])
+    model.input_columns = ["a", "b"]
+    frame = pd.DataFrame({"b": [0, 10], "a": [0, 1]})
+    ax = plot_boundary(model, frame, [0, 1], axes())
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("a", "b") and ax.get_xlim()[1] < 2
+    assert "x1\\n= 10" in draw_network(model, frame.iloc[1]).source

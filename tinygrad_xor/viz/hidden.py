@@ -1,0 +1,184 @@
+"""`plot_hidden` and `animate`: what each hidden neuron has learned, and how it came to."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from itertools import accumulate, pairwise, starmap
+from math import ceil, dist
+from typing import TYPE_CHECKING, Any, TypeGuard
+
+from ..extras import require
+from ..floats import describe, entries
+from ..nn.data import read_count
+from ..nn.history import History
+from ..nn.layers import MLP, Layer
+from ..nn.module import Module
+from ..trees import flatten
+from .network import signals
+from .picture import INK
+from .plane import Plane
+from .plots import plot_loss
+from .text import number
+
+if TYPE_CHECKING:
+    from matplotlib.animation import FuncAnimation
+    from matplotlib.figure import Figure
+
+SIDE = 50  # points along each side of the plane
+MAX_PANELS, MAX_COLUMNS = 48, 8
+Field = list[list[float]]  # a number for each point of the plane
+
+
+class HiddenNeurons(Module):
+    """A model whose outputs are those of another's hidden neurons, with a panel for each."""
+
+    def __init__(self, model: MLP) -> None:
+        self.layers = model.layers[:-1]
+        sizes = [len(layer.neurons) for layer in self.layers]
+        self.most = max(MAX_PANELS // len(sizes), 1)  # of each layer
+        self.columns = min(max(sizes), self.most, MAX_COLUMNS)
+        self.places: list[tuple[str, int, int]] = []  # each panel's title, row and column
+        self.rows = 0
+        for k, size in enumerate(sizes):
+            shown = range(min(size, self.most))
+            self.places += [
+                (f"L{k}.N{i}", self.rows + i // self.columns, i % self.columns) for i in shown
+            ]
+            self.rows += ceil(len(shown) / self.columns)
+        self.title = "Each hidden neuron's output"
+        if len(self.places) < sum(sizes):
+            self.title = f"{len(self.places)} of {sum(sizes):,} hidden neurons"
+
+    def __call__(self, x: Any) -> list[Any]:
+        outputs = []
+        for layer in self.layers:
+            x = entries(layer(x))
+            outputs += x[: self.most]
+        return outputs
+
+    def fields(self, plane: Plane) -> list[Field]:
+        """Work out each neuron's output all over the plane, with the weights as they are now."""
+        return [plane.table(list(column)) for column in zip(*self.predict(plane.grid))]
+
+    def add_panels(self, figure: Any, plane: Plane) -> list[Any]:
+        """Fill a figure with the panels. Return their images, which `_paint` then colours."""
+        look = {
+            "cmap": require("matplotlib", "draw").colormaps["PRGn"].resampled(15),
+            "extent": (plane.across[0], plane.across[-1], plane.up[0], plane.up[-1]),
+            "origin": "lower",
+            "aspect": "auto",
+            "interpolation": "bilinear",
+            "interpolation_stage": "data",
+        }
+        cells, images = figure.add_gridspec(self.rows, self.columns), []
+        for title, row, column in self.places:
+            ax = figure.add_subplot(cells[row, column], xticks=[], yticks=[], box_aspect=1)
+            ax.set_title(title, fontsize="small", pad=3, y=1)
+            images.append(ax.imshow([[0.0]], **look))
+            plane.scatter(ax, scale=0.45 if len(plane.rows) < 20 else 0.2)
+        figure.suptitle(f"{self.title}: green is above 0, purple below", fontsize="medium")
+        return images
+
+
+def _paint(images: list[Any], fields: list[Field]) -> None:
+    """Colour the panels from -1 to 1 or, if some neuron goes further, each by its own range."""
+    ranges = [(min(map(min, field)), max(map(max, field))) for field in fields]
+    is_bounded = all(low >= -1 and high <= 1 for low, high in ranges)
+    for image, field, (low, high) in zip(images, fields, ranges):
+        limit = 1.0 if is_bounded else max(-low, high) or 1.0
+        image.set(data=field, clim=(-limit, limit))
+        image.axes.set_xlabel(
+            f"{number(low, 2)} to {number(high, 2)}", fontsize="small", labelpad=2
+        )
+
+
+def plot_hidden(model: MLP, xs: Any, ys: Any) -> Figure:
+    """Plot each hidden neuron's output over the plane of two inputs, with the rows on top."""
+    plane = Plane(model, xs, ys, SIDE)
+    if not _has_hidden_layers(model, plane):
+        raise ValueError(
+            "plot_hidden takes an MLP with a hidden layer, which only calls its layers in turn, "
+            f"got {describe(model)}: for any other model, use plot_boundary"
+        )
+    hidden = HiddenNeurons(model)
+    fields = hidden.fields(plane)
+    size = max(1.6 * hidden.columns, 5.2), 1.9 * hidden.rows + 0.4
+    figure: Figure = require("matplotlib.pyplot", "draw").figure(figsize=size, layout="constrained")
+    _paint(hidden.add_panels(figure, plane), fields)
+    return figure
+
+
+def animate(
+    model: Module, history: History, xs: Any, ys: Any, *, frames: int = 40
+) -> FuncAnimation:
+    """Play a run of `fit(..., record=True)`: the boundary, the loss, and an MLP's hidden neurons.
+
+    It shows in a notebook, and `.save("run.gif", writer="pillow")` writes a GIF. It shows up to
+    `frames` epochs, closest together where the weights move fastest. The model keeps its weights.
+    """
+    if not (isinstance(history, History) and history.weights):
+        raise ValueError("animate needs the weights of each epoch: pass fit(..., record=True)")
+    if not isinstance(model, Module):
+        raise TypeError(f"expected a model such as an MLP, got {describe(model)}")
+    epochs = choose_epochs(history.weights, read_count(frames, "frames"))
+    pyplot, weights_now = require("matplotlib.pyplot", "draw"), model.state_dict()
+    try:  # every frame is worked out now, so that playing never touches the model
+        model.load_state_dict(history.weights[-1])
+        plane = Plane(model, xs, ys, SIDE)
+        hidden = HiddenNeurons(model) if _has_hidden_layers(model, plane) else None
+        stills = []
+        for epoch in epochs:
+            model.load_state_dict(history.weights[epoch - 1])
+            stills.append((plane.scores(), hidden.fields(plane) if hidden else []))
+    finally:
+        model.load_state_dict(weights_now)
+
+    lower = 0.35 + hidden.rows * (0.4 + min(1.3, 6.5 / hidden.columns)) if hidden else 0
+    figure = pyplot.figure(figsize=(7, 3.1 + lower), layout="constrained")
+    parts = figure.subfigures(2, height_ratios=[3.1, lower]) if hidden else [figure]
+    left, right = parts[0].subplots(1, 2)
+    images = hidden.add_panels(parts[1], plane) if hidden else []
+    plane.scatter(left)
+    plane.annotate(left)
+    [dot] = plot_loss(history, right).plot([], [], "o", color=INK, clip_on=False)
+    right.minorticks_off()  # these, and typeset powers of ten, would double the time for a frame
+    right.yaxis.set_major_formatter("{x:g}")
+    shading: list[Any] = []
+
+    def show(frame: int) -> list[Any]:
+        epoch, (scores, fields) = epochs[frame], stills[frame]
+        for region in shading:
+            region.remove()
+        shading[:] = plane.shade(left, scores)
+        _paint(images, fields)
+        dot.set_data([epoch], [history.loss[epoch - 1]])
+        right.set_title(f"epoch {epoch:,} of {epochs[-1]:,}", loc="right", fontsize="small", y=1)
+        return []
+
+    show(0)
+    figure.draw_without_rendering()
+    figure.set_layout_engine(None)  # laid out once, so that nothing jitters
+    film: Any = require("matplotlib.animation", "draw").FuncAnimation(
+        figure, show, len(epochs), interval=150, repeat_delay=1500
+    )
+    film._repr_html_ = film.to_jshtml  # what a notebook looks for
+    if "inline" in pyplot.get_backend():  # or it would show a still picture as well
+        pyplot.close(figure)
+    return film  # type: ignore[no-any-return]
+
+
+def _has_hidden_layers(model: Module, plane: Plane) -> TypeGuard[MLP]:
+    if not (isinstance(model, MLP) and all(isinstance(layer, Layer) for layer in model.layers)):
+        return False
+    corners = plane.grid[0], plane.grid[-1]
+    return len(model.layers) > 1 and all(signals(model, model.layers, x) for x in corners)
+
+
+def choose_epochs(weights: list[dict[str, Any]], count: int) -> list[int]:
+    """Pick up to `count` epochs, so that the weights move about as far from each to the next."""
+    if len(weights) <= count:
+        return list(range(1, len(weights) + 1))
+    points = (flatten(state)[0] for state in weights)
+    travelled = list(accumulate(starmap(dist, pairwise(points)), initial=0.0))
+    marks = [travelled[-1] * i / (count - 1) for i in range(count - 1)]
+    return sorted({1 + bisect_left(travelled, mark) for mark in marks} | {len(weights)})

@@ -1,0 +1,134 @@
+"""The plane of a model's two inputs: the rows on it, and the class that each point is given."""
+
+from __future__ import annotations
+
+from math import ceil, inf
+from statistics import fmean
+from typing import TYPE_CHECKING, Any
+
+from ..floats import describe, entries
+from ..lists import dot
+from ..nn.data import read_samples, read_setting
+from ..nn.frames import by_name
+from ..nn.module import Module
+from ..nn.perceptron import Perceptron
+from ..nn.prediction import to_floats
+from .picture import COLOURS, INK
+from .text import number, visible
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MARKERS = "o^sDvPX"  # so that colour is never the only difference
+MAX_CLASSES = 20
+
+
+class Plane:
+    """Checked rows, and a `grid` of points that covers them, `side` by `side`."""
+
+    def __init__(
+        self, model: Module, xs: Any, ys: Any, side: int, threshold: float | None = None
+    ) -> None:
+        if not isinstance(model, Module):
+            raise TypeError(f"expected a model such as an MLP, got {describe(model)}")
+        self.model, xs = model, by_name(xs, model.input_columns, "xs")
+        self.rows, targets = read_samples(xs, ys)
+        if (width := len(entries(self.rows[0]))) != 2:
+            raise ValueError(f"a plot of the plane needs rows of 2 inputs, but xs has {width}")
+        self.axis_names = list(getattr(xs, "columns", model.input_columns or ["x0", "x1"]))
+        self.labels = [y.index(max(y)) if isinstance(y, list) else y for y in targets]  # one-hot?
+        outputs = [entries(output) for output in model.predict(self.rows)]
+        self.classes = _classes(set(self.labels), len(outputs[0]))
+
+        self.threshold: float | None = None
+        if len(outputs[0]) == 1 and len(self.classes) == 2 and not isinstance(model, Perceptron):
+            # Logits divide at 0. They give themselves away by going negative for the target 0.
+            lows = [y for [y], label in zip(outputs, self.labels) if label == 0]
+            are_logits = self.classes == [0, 1] and fmean(lows or [0]) < -0.25
+            usual = 0.0 if are_logits else fmean(self.classes)
+            self.threshold = read_setting(
+                usual if threshold is None else threshold, "threshold", -inf
+            )
+
+        self.across, self.up = [_span([row[i] for row in self.rows], side) for i in (0, 1)]
+        self.grid = [[a, b] for b in self.up for a in self.across]
+
+    def table(self, numbers: list[float]) -> list[list[float]]:
+        """Arrange a number for each point of the grid in rows."""
+        side = len(self.across)
+        return [numbers[i : i + side] for i in range(0, len(numbers), side)]
+
+    def scores(self) -> list[list[float]]:
+        """Score each class at each point of the grid, with the weights as they are now."""
+        if isinstance(self.model, Perceptron):  # its sum gives a line; its output, a staircase
+            weights, bias = to_floats([self.model.w, self.model.b])
+            return [[0.0, dot(weights, x, bias)] for x in self.grid]
+        outputs = [entries(output) for output in self.model.predict(self.grid)]
+        if self.threshold is not None:
+            return [[self.threshold, y] for [y] in outputs]
+        if len(outputs[0]) == 1:  # one output for several classes: the nearest wins
+            return [[-abs(y - c) for c in self.classes] for [y] in outputs]
+        return outputs
+
+    def shade(self, ax: Axes, scores: list[list[float]]) -> list[Any]:
+        """Shade and outline where each class leads all the others. Return what was drawn."""
+        drawn = []
+        for k in range(len(scores[0])):
+            leads = [score[k] - max(score[:k] + score[k + 1 :]) for score in scores]
+            field, colour = (self.across, self.up, self.table(leads)), COLOURS[k % len(COLOURS)]
+            if max(leads) > 0:
+                drawn.append(ax.contourf(*field, [0, 2 * max(leads)], colors=[colour], alpha=0.18))
+            if min(leads) < 0 < max(leads):
+                drawn.append(ax.contour(*field, [0], colors=[INK], linewidths=1))
+        return drawn
+
+    def scatter(self, ax: Axes, scale: float = 1) -> None:
+        """Draw the rows, with a colour and a marker for each class."""
+        size = scale * (110 if len(self.rows) < 20 else 32)
+        for k, label in enumerate(self.classes):
+            points = [row for row, own in zip(self.rows, self.labels) if own == label]
+            ax.scatter(
+                [a for a, _ in points],
+                [b for _, b in points],
+                size,
+                label=number(label),
+                color=COLOURS[k % len(COLOURS)],
+                marker=MARKERS[k % len(MARKERS)],
+                edgecolors="white",
+                linewidths=scale**0.5,
+                zorder=3,
+            )
+        ax.set(xlim=(self.across[0], self.across[-1]), ylim=(self.up[0], self.up[-1]))
+
+    def annotate(self, ax: Axes) -> None:
+        """Name the axes, the threshold and the classes. The legend stays inside the Axes."""
+        ax.set_xlabel(visible(self.axis_names[0]), parse_math=False)
+        ax.set_ylabel(visible(self.axis_names[1]), parse_math=False)
+        if self.threshold is not None:
+            ax.set_title(f"line: output = {number(self.threshold)}", loc="right", fontsize="small")
+        tight: dict[str, Any] = {"handletextpad": 0, "columnspacing": 0.3, "labelspacing": 0.2}
+        ax.legend(
+            title="target",
+            loc="best",
+            ncols=min(len(self.classes), max(3, ceil(len(self.classes) / 5))),
+            fontsize="small",
+            title_fontsize="small",
+            markerscale=0.7 if len(self.rows) < 20 else 1,
+            **tight,
+        )
+
+
+def _classes(labels: set[float], outputs: int) -> list[float]:
+    classes: list[float] = sorted(labels) if outputs == 1 else list(range(outputs))
+    if len(classes) > MAX_CLASSES:
+        raise ValueError(f"a plot takes at most {MAX_CLASSES} classes, got {len(classes)}")
+    if not labels <= set(classes):
+        raise ValueError(f"this model's outputs are for the classes {classes}, but ys has others")
+    return classes if len(classes) > 1 else sorted([*classes, 0 if classes[0] else 1])
+
+
+def _span(numbers: list[float], count: int) -> list[float]:
+    """Return evenly spaced points that cover the numbers, with a margin."""
+    margin = 0.15 * (max(numbers) - min(numbers)) or 1.0
+    low, high = min(numbers) - margin, max(numbers) + margin
+    return [low + (high - low) * i / (count - 1) for i in range(count)]
