@@ -80,6 +80,18 @@ def test_a_second_fit_goes_on_from_the_first_also_in_a_copy(epochs, bias):
         assert fit(same, RAW[:9], PRICES[:9], epochs=1).loss == [relatively(expected, 1e-9)]
 
 
+def test_a_trained_network_is_not_restarted_by_a_narrow_slice_of_its_data():
+    xs = np.linspace(-2, 2, 20)
+    fit(model := MLP(1, [3, 1], seed=0), xs, np.sin(xs), epochs=30)
+    xs = np.linspace(1.5, 1.6, 12)
+    expected = error_of(model, xs, np.sin(xs))
+    assert fit(model, xs, np.sin(xs), epochs=1).loss == [relatively(expected, 1e-9)]
+
+
+def test_a_few_rows_are_raw_if_they_are_tiny_and_not_if_they_are_only_close():
+    assert scaling.is_raw([[0, 1e-4], [1, 0]]) and not scaling.is_raw([[0.7, 1], [0.701, 1.1]])
+
+
 def test_first_weights_from_elsewhere_count_as_untrained_but_a_solution_does_not():
     expected = fit(network(), RAW, PRICES, epochs=3).loss
     (twin := MLP(2, [3, 1], seed=5)).load_state_dict(network().state_dict())

@@ -55,17 +55,17 @@ def measure(column: Sequence[float], is_centred: bool = True) -> Scale:
 
 def is_raw(rows: list[Row]) -> bool:
     """Say whether a table is far from unit scale."""
-    spans = []
-    for column in columns_of(rows):
-        scale, span = measure(column), max(column) - min(column)
-        if abs(scale.mean) > 8 or scale.spread > 4:
-            return True
-        # By its span, since a column of many 0s and a few 1s has a small spread, and is fine.
-        if not scale.is_constant:
-            spans.append(span)
-            if span < max(0.01, abs(scale.mean) / 10):
-                return True
-    return bool(spans) and max(spans) < 0.5
+    columns = columns_of(rows)
+    scales = list(map(measure, columns))
+    if any(abs(scale.mean) > 8 or scale.spread > 4 for scale in scales):
+        return True
+    varied = [column for column, scale in zip(columns, scales) if not scale.is_constant]
+    if len(rows) < 10:  # a few rows may be close together by chance
+        return any(max(map(abs, column)) < 0.01 for column in varied)
+    # By the range, since a column of many 0s and a few 1s has a small spread, and is fine.
+    spans = [max(column) - min(column) for column in varied]
+    is_narrow = any(span < max(0.01, abs(column[0]) / 10) for span, column in zip(spans, varied))
+    return is_narrow or 0 < max(spans, default=0) < 0.5
 
 
 def choose_scaling(
@@ -186,11 +186,15 @@ class Scaling:
         return self._fold(numbers, inputs, outputs)
 
     def _has_learned_nothing(self) -> bool:
-        """Recognise first weights that came from elsewhere, such as a copy or PyTorch's."""
+        """Recognise first weights that came from elsewhere, such as a copy or PyTorch's.
+
+        The signs are biases that are all still 0, or ordinary weights that the inputs swamp.
+        """
         now, biases = self._numbers(), [neuron.b for neuron in self.first + self.last]
         is_unmoved = _have_biases(self.first + self.last) and not any(b.data for b in biases)
-        suits_unit_scale = max(map(abs, now)) < 5 and max(map(abs, self._unfold(now))) > 20
-        if not (is_unmoved or suits_unit_scale):
+        on_these_inputs = self._fold(now, [scale.inverse() for scale in self.inputs], [])
+        is_swamped = max(map(abs, now)) < 5 and max(map(abs, on_these_inputs)) > 20
+        if not (is_unmoved or is_swamped):
             return False
 
         def kept(row: int) -> list[float]:
