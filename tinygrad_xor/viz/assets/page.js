@@ -29,9 +29,12 @@ const marked = (text) => text.split("\x01").map((part, i) => (i % 2 ? make("mark
 function writeRows(id, rows = []) {
   const cells = rows.flatMap(([name, text]) => [make("dt", name), make("dd", ...marked(text))]);
   byId(id).replaceChildren(...cells);
-  for (const mark of all("mark", byId(id))) {
-    mark.parentNode.scrollTop = mark.offsetTop - 36; // a long formula scrolls by itself
-  }
+}
+
+// This measures the page, so it comes after all the changes: then they are laid out only once.
+function rewindPanel() {
+  document.querySelector("aside").scrollTop = 0;
+  for (const mark of all("mark")) mark.parentNode.scrollTop = mark.offsetTop - 36; // in a long sum
 }
 
 // Returns the edges that a frame lights, and its boxes: first the one that changes.
@@ -101,6 +104,7 @@ function show(wanted, glides = false) {
   byId("next").setAttribute("aria-disabled", at === last);
   choose(null);
   writeRows("line", frame.rows);
+  rewindPanel();
   if (following.checked) follow(glides);
 }
 
@@ -109,7 +113,6 @@ function choose(box) {
   byId("chosen").hidden = !box;
   byId("step").hidden = Boolean(box);
   if (box) describe(box);
-  document.querySelector("aside").scrollTop = 0;
   paint();
 }
 
@@ -165,6 +168,7 @@ function goTo(wanted, glides) {
 function pick(box) {
   pause();
   choose(box);
+  rewindPanel();
   if (box) bringIntoView([box], true);
 }
 
