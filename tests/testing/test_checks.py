@@ -1,3 +1,4 @@
+import itertools
 import math
 import random
 
@@ -50,6 +51,8 @@ def test_no_false_alarm_and_no_miss_on_awkward_functions(name, f, x, slope, is_v
         (lambda x: x[0] ** 2, [3, 4], "pass"),
         (lambda x: 7, 1, "pass"),
         (tx.tanh, 25, "inconclusive"),
+        (lambda x: x[0] + tx.tanh(x[1]), [1, 25], "pass"),
+        (lambda x: 3 * x[0] if x[0] == x[1] else tx.log(-1), [1, 1], "kink"),
     ],
 )
 def test_verdicts(f, x, verdict):
@@ -162,16 +165,17 @@ def test_each_partial_is_right_and_corrupting_it_is_caught_and_named(op, positio
         partials[position] = lambda *args: corrupt(right(*args))
         monkeypatch.setattr(op, "partials", partials)
     result = check_gradient(f, point[position])
-    if op.name in ("mod", "floordiv"):  # between two jumps, the checker will not call it a failure
-        assert not result
-    else:
-        assert f"the rule of {op.name} is wrong: for input {position}" in str(result)
+    assert f"the rule of {op.name} is wrong: for input {position}" in str(result)
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ((lambda x: [x, x], 1), "single number.*list of 2"),
+        ((lambda x: [x, x], 1, lambda x: 1), "Jacobian of f.x..0. in x is missing"),
+        ((lambda p: p["a"], {"a": 1}, lambda p: {"b": 1}), r'for x\["a"\] is missing'),
+        ((sum, [1, 2], lambda x: [1, None]), "must hold numbers"),
+        ((sum, [1, math.inf]), r"x\[1\]: expected a finite"),
+        ((sum, [1, 2], [1, 1]), "gradient must be a function"),
         ((lambda x: None, 1), "must return a number"),
         ((lambda x: x + random.random(), 1), "different values on each call"),
         ((sum, [1, 2], lambda x: [1]), "wrong length: 1, where x has 2"),
@@ -241,3 +245,165 @@ def test_noise_that_looks_flat_at_first_is_inconclusive():
 
 def test_a_ripple_that_only_autodiff_can_see_is_no_false_alarm():
     assert check_gradient(lambda x: x + x.sin(), 1e20).verdict == "inconclusive"
+
+
+def test_our_rule_at_a_corner_of_its_operation_is_a_convention_and_no_fault():
+    assert check_gradient(lambda x: tx.clip(x, 1, 1), 1).verdict in ("kink", "pass")
+
+
+@pytest.mark.parametrize("gap", [1e-5, 1e-6, 3e-7, 1e-7, 1e-8])
+def test_rounding_that_changes_smoothly_is_no_false_alarm(gap):
+    def slope(x):
+        return -x / math.sqrt((1 - x) * (1 + x))
+
+    assert check_gradient(lambda x: math.sqrt(1 - x * x), 1 - gap, slope).verdict != "fail"
+
+
+@pytest.mark.parametrize(
+    ("f", "slope", "verdict"),
+    [
+        (lambda x: x % 0.4, 1, "pass"),
+        (lambda x: x % 0.4, 1.0001, "fail"),
+        (lambda x: x % 0.4, 2, "fail"),
+        (math.floor, 1e-4, "fail"),
+        (math.floor, -1, "fail"),
+        (lambda x: (x + 1e15) - 1e15, 1, "inconclusive"),
+        (lambda x: (x + 1e15) - 1e15 + x * x, 2.4, "inconclusive"),
+    ],
+)
+def test_between_two_jumps_a_slope_fails_unless_the_jumps_could_hold_it(f, slope, verdict):
+    assert check_gradient(f, 0.7, lambda x: slope).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("bounds", "verdict"), [(0, "pass"), (3, "inconclusive"), (8, "inconclusive"), (40, "fail")]
+)
+def test_a_failure_is_ten_error_bounds_off(bounds, verdict):
+    def check(slope):
+        return check_gradient(lambda x: 1e6 + math.sin(30 * x), 1, lambda x: slope)
+
+    found = check(0).arguments["x"]
+    assert check(30 * math.cos(30) + bounds * found.error).verdict == verdict
+
+
+@pytest.mark.parametrize(("offset", "verdict"), [(1e6, "pass"), (1e10, "inconclusive")])
+def test_a_pass_needs_five_digits(offset, verdict):
+    assert check_gradient(lambda x: offset + math.sin(x), 1, math.cos).verdict == verdict
+
+
+def test_an_error_in_the_eighth_digit_is_found():
+    assert check_gradient(math.sin, 1, lambda x: math.cos(x) * (1 + 3e-8)).verdict == "fail"
+
+
+@pytest.mark.parametrize("x", [15, 16, 17.5])
+def test_a_stride_over_the_whole_tail_is_no_false_alarm(x):
+    result = check_gradient(math.tanh, x, lambda x: math.cosh(x) ** -2)
+    assert result.verdict == "inconclusive" and not result.is_disputed
+
+
+@pytest.mark.parametrize(
+    ("factor", "tolerance", "verdict"),
+    [(1.005, 1e-2, "pass"), (1.011, 1e-2, "fail"), (1, 1e-17, "inconclusive")],
+)
+@pytest.mark.parametrize("x", [1.0, np.linspace(-1, 1, 100)], ids=["one", "many"])
+def test_tolerance_is_the_smallest_error_that_a_pass_rules_out(x, factor, tolerance, verdict):
+    result = check_gradient(
+        lambda x: np.sin(x).sum(), x, lambda x: factor * np.cos(x), tolerance=tolerance
+    )
+    assert result.verdict == verdict
+    assert not result or (factor - 1 <= result.resolution * 1.01 and "resolution" in str(result))
+
+
+@pytest.mark.parametrize(
+    "options", [{"tolerance": 0}, {"tolerance": 2}, {"vjp": 1}, {"gradient": abs, "vjp": abs}]
+)
+def test_bad_options_are_named(options):
+    with pytest.raises(ValueError, match=list(options)[-1]):
+        check_gradient(tx.sin, 1, **options)
+
+
+def only_positive(x):
+    if x < 0:
+        raise ValueError("x must be positive")
+    return x
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        only_positive,
+        lambda x: math.sqrt(x),
+        lambda x: sum(map(math.log, [x])),
+        lambda x: np.linalg.cholesky([[x]]),
+        lambda x: 1 / (x + 1),
+        lambda x: tx.grad(tx.sqrt)(x + 1),
+    ],
+)
+def test_an_exception_about_numbers_means_outside(f):
+    assert check_gradient(f, -1, lambda x: 1).verdict == "outside"
+
+
+def unpacks(x):
+    a, b = [x]
+    return a + b
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        unpacks,
+        lambda x: np.ones(2) @ np.ones(3) / math.sqrt(2),
+        lambda x: np.dot(np.ones(2), np.ones(3)),
+        lambda x: np.ones(2).reshape(3),
+        lambda x: np.stack([np.ones(2), np.ones(3)]),
+        lambda x: tx.dot([x], [x, x]),
+        lambda x: [x][1],
+    ],
+)
+def test_a_bug_in_f_is_raised(f):
+    with pytest.raises((ValueError, IndexError)):
+        check_gradient(f, -1, lambda x: 1)
+
+
+def test_variables_compare_by_number_only_while_f_runs():
+    kept = []
+    check_gradient(lambda x: kept.append((x, x[0] == x[1])) or x[0], [1, 1])
+    (a, b), were_equal = kept[0]
+    assert were_equal and a != b
+
+
+def test_rare_randomness_is_not_taken_for_a_wrong_gradient():
+    calls = itertools.count()
+    with pytest.raises(ValueError, match="different values"):
+        check_gradient(lambda x: x + (next(calls) % 15 == 14), 0.3, lambda x: 2)
+
+
+class Scaled(Module):
+    """A network whose output goes through `finish`, beside one more weight."""
+
+    def __init__(self, finish, hidden=20):
+        self.net, self.gain, self.finish = MLP(2, [hidden, 1], seed=0), Value(0.5), finish
+
+    def __call__(self, x):
+        return self.net(x) * self.finish(self.gain)
+
+
+def test_a_large_model_is_checked_in_a_few_passes_and_its_fault_is_narrowed_down():
+    calls = []
+    same = primitive("same", lambda x: calls.append(x) or x, lambda x, out: 1.0)
+    assert check_model(Scaled(same, hidden=100), XS[:1], YS[:1]) and len(calls) < 200
+    off = primitive("off", lambda x: x, lambda x, out: 1.0001)
+    result = check_model(Scaled(off), XS, YS)
+    assert [name for name, found in result.arguments.items() if found.verdict != "pass"] == ["gain"]
+    assert "fail in 1 of 82 entries" in str(result) and "rule of off" in str(result)
+
+
+@pytest.mark.parametrize("offset", [3e9, 3e10])
+def test_a_model_whose_loss_hides_its_slopes_does_not_pass(offset):
+    result = check_model(MLP(2, [2, 1], seed=0), XS, YS, lambda p, y: tx.sin(9 * p) + 9 * offset)
+    assert result.verdict == "inconclusive"
+
+
+def test_a_random_model_is_told_so():
+    with pytest.raises(ValueError, match="model or its loss is random"):
+        check_model(Scaled(lambda gain: gain * random.random(), hidden=2), XS, YS)

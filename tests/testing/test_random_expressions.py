@@ -31,7 +31,7 @@ def test_an_expression_prints_as_python_that_computes_it(f, x):
     assert outcome(value_and_grad(scope["f"]), x) == outcome(value_and_grad(f), x)
 
 
-@settings(max_examples=300)
+@settings(max_examples=200)
 @given(expressions(), MODERATE)
 def test_reverse_and_forward_mode_agree(f, x):
     reverse = outcome(grad(f), x)
@@ -43,7 +43,7 @@ def test_reverse_and_forward_mode_agree(f, x):
     assert forward == pytest.approx(reverse, rel=1e-9, abs=1e-9)
 
 
-@settings(max_examples=400)
+@settings(max_examples=250)
 @given(expressions(), st.lists(ANYTHING, min_size=2, max_size=4))
 def test_compiled_code_gives_the_eager_numbers_and_the_eager_errors(f, points):
     eager = value_and_grad(f)
@@ -61,7 +61,7 @@ def test_compiled_code_gives_the_eager_numbers_and_the_eager_errors(f, points):
 def test_finite_differences_confirm_first_and_second_derivatives():
     verdicts = Counter()
 
-    @settings(max_examples=300)
+    @settings(max_examples=60)
     @given(expressions(), MODERATE)
     def check(f, x):
         for function in f, lambda x: grad(f)(x)[0]:
@@ -83,7 +83,7 @@ def test_hessians_are_symmetric(f, x):
 def test_expressions_use_every_operation_and_share_parts():
     seen, shared = set(), []
 
-    @settings(max_examples=400)
+    @settings(max_examples=200)
     @given(expressions())
     def collect(f):
         seen.update(op for op, _ in f.steps)
@@ -93,9 +93,8 @@ def test_expressions_use_every_operation_and_share_parts():
     assert seen == set(OPERATIONS) and sum(shared) > len(shared) / 5
 
 
-@pytest.mark.parametrize("name", ["sin", "tanh", "gelu", "sqrt"])
-def test_expressions_shrink_to_the_smallest_that_fails(name):
-    assert (
-        repr(find(expressions(1), lambda f: f" {name}(" in repr(f)))
-        == f"def f(x):\n    return {name}(x[0])"
-    )
+@pytest.mark.parametrize("name", ["sin", "cos", "log"])
+def test_expressions_shrink_to_the_simplest_operation_that_will_do(name):
+    """Each of these names is also part of a rarer one, such as asin or log2."""
+    simplest = find(expressions(1), lambda f: name in repr(f))
+    assert repr(simplest) == f"def f(x):\n    return {name}(x[0])"

@@ -1,249 +1,255 @@
-"""`check_gradient` and `check_model`: is this gradient the slope of this function, here?"""
+"""`check_gradient` and `check_model`: is this gradient the slope of this function, here?
+
+If f gives many numbers, they are added up with random weights. The gradient of that sum is what
+a backward pass returns when the weights are its upstream gradient, and an error in the slope of
+any output shows in it.
+"""
 
 from __future__ import annotations
 
-import sys
+import random
 import warnings
-from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
-from math import isfinite, nan
+from math import fsum, hypot, isfinite, nan
+from operator import mul
 from typing import Any
 
-from ..engine import Value, apply, number_of, topological_order
-from ..floats import as_list, describe, entries, finite
+from ..engine import Value, apply
+from ..floats import assign, describe, finite, is_real
 from ..lists import dot
 from ..nn.module import Module
-from ..nn.objective import LossFunction, NotALossError, Objective
-from ..ops import VARIABLE
-from ..sweeps import Step, local_slopes, recorded_sweep
-from ..transforms import Function, read_numbers
-from ..trees import LEAF, places, rebuild
-from .hints import blame, failed_steps, pattern
-from .verdicts import Comparison, compare
+from ..nn.objective import LossFunction, Objective
+from ..ops import IDENTITY, VARIABLE
+from ..transforms import Function
+from ..trees import flatten
+from .claims import Claim, WrongShapeError, foreign_vjp, from_autodiff, from_gradient, from_jacobian
+from .directions import Examiner, Group
+from .hints import jacobian_entry
+from .layout import Layout, numbers_in
+from .outside import is_undefined
+from .precision import DOUBLE, jiggled, observed
+from .results import CheckResult, judge
 
-MAX_LISTED = 5
-
-
-@dataclass(repr=False)
-class CheckResult:
-    """`.verdict` is "pass", "fail", "kink", "outside" or "inconclusive". Only a pass is true.
-
-    `.arguments` has the verdict and the numbers for each argument or parameter, by name.
-    """
-
-    verdict: str
-    where: str
-    arguments: dict[str, Comparison] = field(default_factory=dict)
-    hints: list[str] = field(default_factory=list)
-
-    def __bool__(self) -> bool:
-        return self.verdict == "pass"
-
-    def __repr__(self) -> str:
-        lines = [
-            f"{name}: {found.reason}"
-            if found.verdict == "kink"
-            else f"{name}: the gradient is {found.claimed:.10g}, but the measured slope is "
-            f"{found.measured:.10g} (+/- {found.error:.1g})"
-            for name, found in self.arguments.items()
-            if found.verdict == self.verdict != "pass"
-        ]
-        if len(lines) > MAX_LISTED:
-            lines[MAX_LISTED:] = [f"and {len(lines) - MAX_LISTED} more: see .arguments"]
-        return "\n  ".join([f"{self.verdict} {self.where}", *lines, *self.hints])
+UPSTREAM = -2.0  # not 1, which would excuse a backward pass that forgets to multiply by it
+RANDOM_F = (
+    "f returns different values on each call at one point ({}, {}): "
+    "fix its random numbers, and let it keep no state"
+)
+RANDOM_MODEL = (
+    "the model or its loss is random, or keeps state: it gives different values on each call "
+    "({}, {}). Turn dropout off for the check, or fix its random numbers"
+)
 
 
-def check_gradient(f: Function, x: Any, gradient: Function | None = None) -> CheckResult:
-    """Compare a gradient with finite differences at x, a number or a flat sequence.
+def check_gradient(
+    f: Function,
+    x: Any,
+    gradient: Function | None = None,
+    *,
+    vjp: Function | None = None,
+    tolerance: float | None = None,
+) -> CheckResult:
+    """Compare a gradient with finite differences at x: a number, or nested lists, dicts and arrays.
 
-    By default f gets `Value`s, and autodiff is checked. With `gradient`, both get plain floats.
+    `gradient(x)` is a formula (a Jacobian, if f gives an array), and `vjp(x, upstream)` a backward
+    pass. With neither, autodiff is checked: ours, or that of the library whose arrays x holds.
+    `tolerance` is the smallest relative error that a pass rules out.
 
     >>> check_gradient(lambda x: x * x.sin(), 1e6)
     pass at x = 1000000.0
     >>> check_gradient(lambda x: x**3, 2.0, gradient=lambda x: x**2).verdict
     'fail'
     """
-    if not (gradient is None or callable(gradient)):
-        raise ValueError(f"gradient must be a function of x, got {describe(gradient)}")
-    given, structure = read_numbers(x)
-    is_list = structure is not LEAF
-    point = list(map(number_of, given))
-    if not point:
-        raise ValueError("x is empty: give a number, or a list with at least one")
-    names = list(places(structure))
-    shown = ", ".join(map(repr, point[:20])) + ", ..." * (len(point) > 20)
-    where = f"at x = [{shown}]" if is_list else f"at x = {shown}"
-
-    def on_values(variables: list[Value]) -> Any:
-        return f(rebuild(structure, variables))
-
-    def evaluate(numbers: list[float]) -> Any:
-        return f(rebuild(structure, numbers)) if gradient else on_values(_variables(numbers))
-
+    check_arguments(f, gradient, vjp, tolerance)
     with warnings.catch_warnings(action="ignore"):  # NumPy warns when we step outside f's domain
-        if outside := _why_undefined(partial(evaluate, point)):
+        return _Check(f, x, gradient, vjp).run(tolerance)
+
+
+def check_arguments(f: object, gradient: object, vjp: object, tolerance: Any) -> None:
+    for name, function in ("f", f), ("gradient", gradient), ("vjp", vjp):
+        if not callable(function) and (function is not None or name == "f"):
+            raise ValueError(f"{name} must be a function of x, got {describe(function)}")
+    if gradient is not None and vjp is not None:
+        raise ValueError("give gradient or vjp, not both")
+    if tolerance is not None and not (is_real(tolerance) and 0 < tolerance < 1):
+        raise ValueError(
+            f"tolerance is a relative error between 0 and 1, got {describe(tolerance)}"
+        )
+
+
+class _Check:
+    """One call of `check_gradient`. x and f's result y are both seen as rows of floats."""
+
+    def __init__(self, f: Function, x: Any, gradient: Function | None, vjp: Function | None):
+        self.f, self.x, self.gradient = f, Layout(x), gradient
+        self.point = self.x.numbers
+        if not self.point:
+            raise ValueError("x is empty: give a number, or a list with at least one")
+        self.vjp = vjp if vjp or gradient else foreign_vjp(f, self.x)
+        self.is_ours = not (self.gradient or self.vjp)
+
+    def run(self, tolerance: float | None) -> CheckResult:
+        where = f"at x = {self.x.show(self.point)}"
+        result, outside = _first_value(partial(self.call, self.point))
+        if outside:
             return CheckResult("outside", where, hints=[outside])
-        if gradient:
-            claim = _formula_claim(partial(gradient, rebuild(structure, point)), len(point))
-        else:
+        self.y = Layout(result, "f(x)", lists=False)
+        outputs = self.y.numbers
+        rng = random.Random(1)  # the weights are in 64ths, which every kind of float holds exactly
+        weights = [rng.choice([-1, 1]) * rng.randint(65, 127) / 64 for _ in outputs]
+        self.weights = weights if len(outputs) > 1 else [1.0]
+        _refuse_if_random(partial(self.total, self.point), 3, RANDOM_F)
+
+        precision = max(self.x.precision, self.y.precision)
+        if precision is DOUBLE and not self.is_ours:
+            precision = observed(self.outputs, self.point, outputs)
+        try:
+            claim = self.claim(self.point)
+        except WrongShapeError as error:
+            return CheckResult("fail", where, hints=[str(error)])
+        if precision is claim.precision is DOUBLE and not self.is_ours:
+            claim.precision = observed(lambda x: self.claim(x).slopes, self.point, claim.slopes)
+        if len(outputs) > 1:  # each output is rounded, however small their sum is
+            claim.noise = max(claim.noise, precision.epsilon / 2 * hypot(*outputs))
+        if claim.precision > precision:  # a float32 formula sees another x than f does
+            nearby = self.claim(jiggled(self.point, 2 * claim.precision.epsilon, 0)).slopes
+            changes = [abs(a - b) for a, b in zip(claim.slopes, nearby)]
+            claim.slack = [change if isfinite(change) else 0.0 for change in changes]
+
+        examiner = Examiner(self.total, self.point, claim, precision, tolerance)
+        found = judge(examiner, self.groups(), self.x.names(), where)
+        if not found:  # rare randomness may have slipped through
+            _refuse_if_random(partial(self.total, self.point), 20, RANDOM_F)
+            found.where += ", for a random mix of f's outputs" * (len(outputs) > 1)
+        if found.verdict == "fail" and self.vjp and self.ignores_upstream(claim):
+            found.hints = ["the backward pass ignores its upstream gradient: multiply by it"]
+        if found.verdict == "fail" and len(claim.rows) > 1:
+            found.hints += jacobian_entry(self.outputs, examiner, found.arguments, self.y.names())
+        return found
+
+    def call(self, numbers: Sequence[float], variables: list[Value] | None = None) -> Any:
+        f = self.f
+        if not self.is_ours:
+            return f(self.x.build(numbers))
+        variables = variables or _variables(numbers)
+        try:
+            return f(self.x.build_plain(variables))
+        finally:
+            for variable in variables:
+                variable.op = IDENTITY  # from now on, == tells them apart like any other Values
+
+    def outputs(self, numbers: Sequence[float]) -> list[float]:
+        return list(map(float, numbers_in(self.call(numbers))))
+
+    def total(self, numbers: Sequence[float]) -> float:
+        outputs = self.outputs(numbers)
+        return fsum(map(mul, self.weights, outputs)) if len(outputs) == len(self.weights) else nan
+
+    def claim(self, point: list[float]) -> Claim:
+        if self.is_ours:
             variables = _variables(point)
-            claim = _autodiff_claim(on_values(variables), variables)
-        return _judge(evaluate, point, names, claim, where)
+            outputs = flatten(self.call(point, variables))[0]
+            total = dot(outputs, self.weights) if len(outputs) > 1 else outputs[0]
+            return from_autodiff(total, variables)
+        self.call(point)  # a layer's backward pass may read what its forward pass has stored
+        try:
+            if self.vjp:
+                upstream = self.y.build([UPSTREAM * weight for weight in self.weights])
+                slopes = self.vjp(self.x.build(point), upstream)
+            elif self.gradient:
+                slopes = self.gradient(self.x.build(point))
+        except (ValueError, ArithmeticError) as error:
+            problem = f"the gradient raises {type(error).__name__}: {error}"
+            return Claim([nan] * len(point), problem=problem)
+        if self.vjp:
+            claim = from_gradient(slopes, self.x)
+            return replace(claim, slopes=[slope / UPSTREAM + 0.0 for slope in claim.slopes])
+        if len(self.weights) == 1:
+            with suppress(ValueError, WrongShapeError):  # or it may be a Jacobian of one row
+                return from_gradient(slopes, self.x)
+        return from_jacobian(slopes, self.x, self.y, self.weights)
+
+    def ignores_upstream(self, claim: Claim) -> bool:
+        self.weights = [2 * weight for weight in self.weights]
+        return (
+            not claim.problem
+            and any(claim.slopes)
+            and (self.claim(self.point).slopes == claim.slopes)
+        )
+
+    def groups(self) -> list[Group]:
+        """Make a group of each array, and one of all the single numbers."""
+        blocks = [block for block in self.x.blocks if block.span]
+        groups = [Group(block.name, block.span, block.shape) for block in blocks if block.shape]
+        if singles := [block for block in blocks if not block.shape]:
+            name = singles[0].name if len(singles) == 1 else "the single numbers"
+            groups.append(Group(name, [block.span[0] for block in singles]))
+        return groups
 
 
 def check_model(model: Module, xs: Any, ys: Any, loss: str | LossFunction = "mse") -> CheckResult:
     """Check the gradient of the mean loss in every parameter. Weights and `.grad` stay as found.
 
-    A slope a million times smaller than the largest need only be right on the largest's scale.
+    The parameters count as one array, so a tiny slope need only be right on the largest's scale.
 
     >>> check_model(MLP(2, [3, 1], seed=0), [[0, 1], [1, 1]], [1, 0])
     pass for 13 parameters
     """
     objective = Objective(model, xs, ys, loss)
     named = model.named_parameters()
-    params, where = (
-        list(named.values()),
-        f"for {len(named)} parameter{'s' if len(named) > 1 else ''}",
-    )
+    params, where = list(named.values()), f"for {len(named):,} parameter{'s' * (len(named) > 1)}"
     point = [parameter.data for parameter in params]
-    samples = list(zip(objective.inputs, objective.targets, strict=True))
+    shares = [1 / len(objective.inputs)] * len(objective.inputs)
 
     def mean_loss() -> Any:
-        losses = [objective.sample_loss(x, y) for x, y in samples]
-        return dot(losses, [1 / len(losses)] * len(losses))
+        return dot(map(objective.sample_loss, objective.inputs, objective.targets), shares)
 
-    run: Callable[[], Any] = mean_loss
-
-    def evaluate(numbers: list[float]) -> Any:
-        for parameter, number in zip(params, numbers, strict=True):
-            parameter.data = number
-        return run()
+    def compiled_loss(numbers: Sequence[float]) -> float:
+        assign(params, numbers)
+        return fsum(map(mul, rows.each(), shares))
 
     try:
-        if outside := _why_undefined(mean_loss):
+        result, outside = _first_value(mean_loss)
+        if outside:
             return CheckResult("outside", where, hints=[outside])
-        claim = _autodiff_claim(mean_loss(), params)
-        rows = objective.of_rows((), passes=25 * len(params))
-        run = lambda: dot(rows.each(), [1 / len(samples)] * len(samples))  # noqa: E731
-        largest = max([abs(slope) for slope in claim.slopes if isfinite(slope)], default=0.0)
-        return _judge(evaluate, point, list(named), claim, where, negligible=1e-6 * largest)
+        claim = from_autodiff(result, params)
+        rows = objective.of_rows((), passes=100)
+        _refuse_if_random(partial(compiled_loss, point), 3, RANDOM_MODEL)
+        examiner = Examiner(compiled_loss, point, claim, DOUBLE, None)
+        found = judge(examiner, [Group("the parameters", range(len(point)))], list(named), where)
+        if not found:
+            _refuse_if_random(partial(compiled_loss, point), 20, RANDOM_MODEL)
+        return found
     finally:
-        for parameter, number in zip(params, point, strict=True):
-            parameter.data = number
+        assign(params, point)
 
 
-def _variables(numbers: list[float]) -> list[Value]:
+def _variables(numbers: Sequence[float]) -> list[Value]:
     return [apply(VARIABLE, (number,)) for number in numbers]
 
 
-@dataclass
-class _Claim:
-    """A gradient to be checked, and what is known of how it came about."""
-
-    slopes: list[float]
-    problem: str = ""  # why the slopes are nan, if they are
-    steps: Sequence[Step] | None = None  # of the sweep, if autodiff made it
-    noise: float = 0.0
-    slack: Sequence[float] = ()
-
-
-def _why_undefined(evaluate: Callable[[], Any]) -> str:
-    """Return "" if f has a value at the point, and refuse an f that cannot be checked anywhere."""
+def _first_value(evaluate: Callable[[], Any]) -> tuple[Any, str]:
+    """Return f's result, or else why it has none here. A bug in f is raised."""
     try:
-        results = [number_of(evaluate()) for _ in range(3)]
-    except NotALossError:
-        raise
-    except (ValueError, ArithmeticError) as error:
-        return f"f raises {type(error).__name__}: {error}"
-    if (listed := as_list(results[0])) is not None:
-        raise ValueError(f"f must return a single number, but returned a list of {len(listed)}")
-    try:
-        numbers = set(map(finite, results))
-    except (ValueError, OverflowError, TypeError) as error:
-        if isinstance(error, TypeError) and not isinstance(results[0], complex):
-            raise ValueError(f"f must return a number, got {describe(results[0])}") from None
-        return f"f gives {results[0]}"
-    if len(numbers) > 1:
-        raise ValueError(
-            f"f returns different values on each call at one point ({results[0]}, {results[1]}, "
-            f"{results[2]}): fix its random numbers, and let it keep no state"
-        )
-    return ""
+        result = evaluate()
+    except Exception as error:
+        if not is_undefined(error):
+            raise
+        return None, f"f raises {type(error).__name__}: {error}"
+    outputs = numbers_in(result)
+    if not outputs or not all(is_real(y) or isinstance(y, complex) for y in outputs):
+        raise ValueError(f"f must return a number, or an array of them, got {describe(result)}")
+    for output in outputs:
+        try:
+            finite(output)
+        except (ValueError, OverflowError, TypeError):
+            return None, f"f gives {output}"
+    return result, ""
 
 
-def _formula_claim(gradient: Callable[[], Any], size: int) -> _Claim:
-    try:
-        slopes = list(map(number_of, entries(gradient())))
-    except (ValueError, ArithmeticError) as error:
-        return _Claim([nan] * size, f"the gradient raises {type(error).__name__}: {error}")
-    if len(slopes) != size:
-        raise ValueError(f"the gradient has the wrong length: {len(slopes)}, where x has {size}")
-    try:
-        return _Claim(
-            [nan if isinstance(s, complex) or not isfinite(s) else finite(s) for s in slopes]
-        )
-    except TypeError:
-        raise ValueError(f"the gradient must be flat numbers, got {describe(slopes)}") from None
-
-
-def _autodiff_claim(output: Any, variables: list[Value]) -> _Claim:
-    steps: list[Step] = []
-    if not isinstance(output, Value):
-        return _Claim([0.0] * len(variables), steps=steps)
-    graph = local_slopes(topological_order(output), variables)
-    steps, error = recorded_sweep(graph, output)
-    if error:
-        return _Claim([nan] * len(variables), str(error), failed_steps(graph))
-    grads = {output: 1.0} | {step.operand: step.total for step in steps}
-    # Each node is rounded, and the gradient says how far that moves the output. Likewise a sum
-    # of paths is only as exact as its largest terms, however much of them cancels.
-    epsilon = sys.float_info.epsilon
-    noise = sum(epsilon * abs(node.data * grad) for node, grad in grads.items() if graph.get(node))
-    size: dict[Any, float] = defaultdict(float, {output: 8 * epsilon})
-    for step in steps:
-        size[step.operand] += size[step.node] * abs(step.slope)
-    slopes = [grads.get(variable, 0.0) for variable in variables]
-    return _Claim(slopes, "", steps, noise / 4, [size[variable] for variable in variables])
-
-
-def _judge(
-    evaluate: Callable[[list[float]], Any],
-    point: list[float],
-    names: list[str],
-    claim: _Claim,
-    where: str,
-    negligible: float | None = None,
-) -> CheckResult:
-    def along(i: int, x: float) -> Any:
-        return number_of(evaluate([*point[:i], x, *point[i + 1 :]]))
-
-    arguments = {
-        name: compare(
-            partial(along, i),
-            point[i],
-            claim.slopes[i],
-            noise=claim.noise,
-            slack=claim.slack[i] if claim.slack else 0.0,
-            negligible=negligible,
-        )
-        for i, name in enumerate(names)
-    }
-    verdicts = {found.verdict for found in arguments.values()}
-    verdict = next(v for v in ("fail", "kink", "inconclusive", "pass") if v in verdicts)
-    hints = [claim.problem]
-    if claim.steps is not None and (verdict == "fail" or claim.problem):
-        local, reason = blame(claim.steps)
-        if local != "fail" and claim.problem:  # the engine refused, as it should
-            return CheckResult("kink", where, hints=hints)
-        if local in ("kink", "inconclusive"):
-            return CheckResult(local, where, hints=[reason])
-        verdict = "fail"
-        cut = "no rule was found wrong: does f cut its graph, with .data or detach()?"
-        hints += [pattern(list(arguments.values())), reason or cut]
-    elif verdict == "fail":
-        hints.append(pattern(list(arguments.values())))
-    elif verdict == "inconclusive":
-        hints.append("the values of f, as floats, do not show its slope well enough")
-    return CheckResult(verdict, where, arguments, [hint for hint in hints if hint])
+def _refuse_if_random(evaluate: Callable[[], float], calls: int, message: str) -> None:
+    if len(values := {evaluate() for _ in range(calls)}) > 1:
+        raise ValueError(message.format(*values))

@@ -10,25 +10,45 @@ has clearly risen. Each side of x is measured alone: at a kink, the two differ.
 One trap remains. Rounding inside f, as in (x + 1e9) - 1e9, makes it a staircase, and on a
 single stair the slope looks precise and is wrong. So when a climb ends at a small jump, we take
 that jump as f's true noise, and climb on.
+
+That is `measure`, which takes some 120 values of f. Most gradients are right, and `glance` can
+confirm those with 20.
 """
 
 from collections.abc import Callable
 from itertools import pairwise
-from math import inf, isfinite, isnan, ulp
+from math import copysign, inf, isfinite, isnan, nan, ulp
 from typing import NamedTuple
 
-Curve = Callable[[float], float]  # gives nan where it is undefined
+from .precision import DOUBLE, Precision
 
 RATIO = 3.0  # not 2: steps in powers of two can land exactly on the stairs, and hide them
 ORDER = 4  # rungs per extrapolation
 SAFETY = 4.0  # from a typical error to a bound
 CLEAR_RISE = 20.0
-LONGEST_STEP = 1e4  # times max(|x|, 1)
 LARGEST_ROUNDING = 1e-3  # times max(|f|, 1): a larger jump is probably meant
 
 
+class Curve:
+    """A function of one float, which remembers its values, and gives nan where it is undefined."""
+
+    def __init__(self, f: Callable[[float], float], precision: Precision = DOUBLE) -> None:
+        self.f, self.precision = f, precision
+        self.ulp = ulp if precision is DOUBLE else precision.ulp
+        self.known: dict[float, float] = {}
+
+    def __call__(self, x: float) -> float:
+        if x not in self.known:
+            try:
+                y = float(self.f(x))
+            except Exception:  # we chose this point, not the user: whatever f raises, it is outside
+                y = nan
+            self.known[x] = y if isfinite(y) else nan
+        return self.known[x]
+
+
 class Slope(NamedTuple):
-    """What one side of x shows."""
+    """What the values of f near x show."""
 
     value: float = 0.0
     error: float = inf
@@ -36,8 +56,13 @@ class Slope(NamedTuple):
     scale: float = 0.0  # the steepest quotient that went into it
     blur: float = 0.0  # how much the slope changes within the rounding of x
     is_flat: bool = False  # f is constant here, and not just by rounding
-    ends_in_jump: bool = False
+    drift: float = 0.0  # if it ends at a jump: the jump's height over its distance, roughly
     kink: str = ""  # why there is no slope on this side, if there is none
+
+    @property
+    def noise(self) -> float:
+        """The error in f's values that would account for `error`."""
+        return self.error * self.step / SAFETY
 
     @property
     def is_resolved(self) -> bool:
@@ -50,16 +75,48 @@ def moderate_step(x: float) -> float:
     return 0.01 * max(abs(x), 1.0)
 
 
-def glance(f: Curve, x: float, side: int, noise: float) -> Slope:
-    """Measure at everyday step sizes only. That is enough to confirm most gradients."""
-    unit = max(abs(x), 1.0)
-    return _climb(f, x, side * 1e-6 * unit, 0.1 * unit, noise)[0]
+def glance(f: Curve, x: float, noise: float, step: float, known_noise: bool = False) -> Slope:
+    """Measure across x, from `step` up. With `known_noise`, three rungs are enough.
+
+    Stepping both ways cancels the curvature, so it takes fewer rungs and fewer digits. It would
+    also hide a kink, so we watch the curvature too: at a kink, it does not settle.
+    """
+    best, here, ratio = Slope(), f(x), f.precision.ratio
+    steps, slopes, bends = list[float](), list[float](), list[float]()
+    while step < 50 * moderate_step(x) and not (known_noise and len(steps) == 3):
+        t, step = (x + step) - x, step * ratio
+        up, down = f(x + t) - here, f(x - t) - here
+        if not t or isnan(up + down):
+            break
+        steps.append(t)
+        slopes.append((up - down) / 2 / t)
+        bends.append((up + down) / 2 / t / t)
+        if len(steps) < 3:
+            continue
+        t = steps[-3]
+        value, doubt = _extrapolate(slopes[-3:], ratio)
+        bend, bend_doubt = _extrapolate(bends[-3:], ratio)
+        rounding = max(f.ulp(here), abs(value) * f.ulp(x)) / 2
+        noise = max(noise, rounding, doubt * t, bend_doubt * t * t)
+        error = SAFETY * noise / t
+        if error < best.error and (known_noise or len(steps) > 3):  # one may be small by luck
+            best = Slope(value, error, t, abs(value) + abs(bend) * steps[-1])
+        elif error > CLEAR_RISE * best.error:
+            break
+    return best
+
+
+def _extrapolate(rungs: list[float], ratio: float) -> tuple[float, float]:
+    """Take out the errors in t**2 and t**4 from three rungs. Also say how the two pairs differ."""
+    fine, coarse = [a + (a - b) / (ratio**2 - 1) for a, b in pairwise(rungs)]
+    return fine + (fine - coarse) / (ratio**4 - 1), abs(fine - coarse)
 
 
 def measure(f: Curve, x: float, side: int, noise: float) -> Slope:
     """Measure from the shortest step that floats allow. `noise` is f's rounding, if known."""
-    shortest = side * (3 * ulp(x) if x else 1e-40)
-    longest = min(LONGEST_STEP * max(abs(x), 1.0), 1e307)
+    shortest = side * max(3 * f.ulp(x), 0.0 if x else 1e-40)
+    unit = max(abs(x), 1.0)
+    longest = min(DOUBLE.longest * unit, 1e307)
     rounding = LARGEST_ROUNDING * max(abs(f(x)), 1.0)
     if isnan(f(x + shortest)):
         return Slope(kink="this is the edge of f's domain")
@@ -71,20 +128,21 @@ def measure(f: Curve, x: float, side: int, noise: float) -> Slope:
         start *= RATIO**4
     if abs(start) > 1e3 * abs(shortest):  # flat for a while: truly so, or is it one stair?
         width, stair = _end_of_flat(f, x, start)
-        if not 0 < stair < rounding:
-            error = SAFETY * max(noise, ulp(f(x))) / min(width, moderate_step(x))
-            return Slope(0.0, error, width, is_flat=True, ends_in_jump=stair > 0)
-        start, noise = side * max(width / RATIO, abs(shortest)), max(noise, stair)
+        if not 0 < abs(stair) < rounding:
+            error = SAFETY * max(noise, f.ulp(f(x))) / min(width, moderate_step(x))
+            return Slope(0.0, error, width, is_flat=True, drift=side * stair / width)
+        start, noise = side * max(width / RATIO, abs(shortest)), max(noise, abs(stair))
     else:
         start = shortest
 
     while True:
-        slope, end = _climb(f, x, start, longest, noise)
+        slope, end = _climb(f, x, start, min(longest, f.precision.longest * unit), noise)
         jump = _largest_jump(f, x, end)
-        if jump <= max(noise, slope.error * slope.step / SAFETY):
+        if jump <= max(noise, slope.noise):
             return slope
         if jump > rounding:
-            return slope._replace(ends_in_jump=True)
+            chord = (f(x + end) - f(x)) / end
+            return slope._replace(drift=copysign(jump / end, chord - slope.value))
         noise = 2 * jump
 
 
@@ -108,11 +166,13 @@ def _climb(f: Curve, x: float, step: float, longest: float, noise: float) -> tup
         # As an error in f, it can only grow: what upset a short step upsets the longer ones too.
         disagreement = abs((row[ORDER - 1] - rows[-2][ORDER - 1]) * steps[-1 - ORDER])
         rise = rows[-1 - ORDER][0] * steps[-1 - ORDER]
-        noise = max(noise, disagreement, ulp(here), ulp(here + rise))
+        # The first thing that f does with x is rounded, which is as if x itself were a little off.
+        misread = abs(rows[-1 - ORDER][0]) * f.ulp(x) / 2
+        noise = max(noise, disagreement, f.ulp(here), f.ulp(here + rise), misread)
         if len(rows) < ORDER + 3:  # one or two disagreements may be small by luck
             continue
         value, shortest = rows[-2][ORDER], abs(steps[-2 - ORDER])
-        blur = SAFETY * abs(rows[-2][0] - value) * abs(ulp(x) / steps[-2])
+        blur = SAFETY * abs(rows[-2][0] - value) * abs(f.ulp(x) / steps[-2])
         error = SAFETY * noise / shortest + blur
         if error < best.error:
             best = Slope(value, error, shortest, max(abs(rows[-2][0]), abs(value)), blur)
@@ -124,7 +184,7 @@ def _climb(f: Curve, x: float, step: float, longest: float, noise: float) -> tup
 def _is_unbounded(f: Curve, x: float, step: float) -> bool:
     """Say whether the quotient keeps growing, at a steady rate, as the step shrinks."""
     rises = [f(x + step * RATIO**k) - f(x) for k in range(1, 9)]
-    if not all(abs(rise) > 1e3 * ulp(f(x)) for rise in rises):
+    if not all(abs(rise) > 1e3 * f.ulp(f(x)) for rise in rises):
         return False
     rates = [longer / shorter for shorter, longer in pairwise(rises)]
     if max(rates) < 1.05 and abs(rises[0]) < LARGEST_ROUNDING * abs(f(x)):
@@ -140,8 +200,8 @@ def _end_of_flat(f: Curve, x: float, beyond: float) -> tuple[float, float]:
     for _ in range(24):
         middle = (inside + beyond) / 2
         inside, beyond = (middle, beyond) if f(x + middle) == f(x) else (inside, middle)
-    stair, further = abs(f(x + beyond) - f(x)), abs(f(x + beyond * 1.001) - f(x))
-    return abs(beyond), stair if further < 30 * stair else 0.0
+    stair, further = f(x + beyond) - f(x), f(x + beyond * 1.001) - f(x)
+    return abs(beyond), stair if abs(further) < 30 * abs(stair) else 0.0
 
 
 def _largest_jump(f: Curve, x: float, reach: float) -> float:
@@ -151,7 +211,8 @@ def _largest_jump(f: Curve, x: float, reach: float) -> float:
     for _ in range(10):
         points = [p for a, b in pairwise(points) for p in (a, a + (b - a) / 2)] + points[-1:]
         differences = [f(point) for point in points]
-        last_digits = 8 * (ulp(differences[-1]) + steepness * ulp(points[-1]))  # which are no news
+        # A jump in the last few digits is the ordinary rounding that the climb allows for.
+        last_digits = 8 * (f.ulp(differences[-1]) + steepness * f.ulp(points[-1]))
         for _ in range(4):
             differences = [b - a for a, b in pairwise(differences)]
         if any(map(isnan, differences)):

@@ -130,7 +130,7 @@ class _Grader:
     def is_swapped(self, mismatch: Mismatch) -> bool:
         if not mismatch.code.startswith("y = 3 "):
             return False
-        swapped = right_answers(f"y = a {mismatch.code.split()[3]} 3", mismatch.point)
+        swapped = right_answers(f"y = a {mismatch.code.split()[3]} 3", True, **mismatch.point)
         return self.engine.agrees(mismatch.found, swapped["y.data"])
 
     def is_equal_by_data(self) -> bool:

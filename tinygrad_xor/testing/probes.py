@@ -101,7 +101,7 @@ class Engine:
         """Run each probe at each point, until this engine and ours differ."""
         for code in codes:
             for point in points:
-                if not (expected := right_answers(code, point, backward)):
+                if not (expected := right_answers(code, backward, **point)):
                     continue
                 try:
                     found = self.run(code, point, backward)
@@ -141,7 +141,8 @@ class Engine:
             sys.settrace(debugger)
 
 
-def right_answers(code: str, point: Point, backward: bool = True) -> dict[str, float]:
+@cache
+def right_answers(code: str, backward: bool, **point: float) -> dict[str, float]:
     """Run a probe on our engine. Return nothing where any answer will do."""
     inputs = {name: Value(point[name]) for name in leaves(code)}
     scope: dict[str, Any] = inputs | {"grad": "grad", "again": Value.backward}

@@ -17,14 +17,15 @@ from ..ops import ABS, DOT
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
 
-# The operators and public functions of the table. The simplest come first in it, and Hypothesis
-# shrinks towards the front of a list.
-OPERATIONS = (
-    *[op for op in TABLE.values() if op.__doc__ or (op.symbol and op not in COMPARISONS)],
-    *(ABS, DOT, LOGSUMEXP),
-)
-CONSTANTS = (2.0, 1.0, 3.0, 0.5, -1.0, 0.0, -2.5)
 _WIDE = {DOT: (5, "dot([{}, {}], [{}, {}], {})"), LOGSUMEXP: (3, "logsumexp([{}, {}, {}])")}
+# The operators and public functions of the table, which has the simplest first.
+OPERATIONS = [
+    op
+    for op in TABLE.values()
+    if op.__doc__ or op in (ABS, *_WIDE) or (op.symbol and op not in COMPARISONS)
+]
+# An int means "so many nodes back", so that a step still makes sense when others are deleted.
+OPERANDS = (*[*range(5)] * 3, 2.0, 1.0, 3.0, 0.5, -1.0, 0.0, -2.5)
 
 
 @dataclass(frozen=True, repr=False)
@@ -74,18 +75,24 @@ def expressions(variables: int = 2, max_operations: int = 8) -> SearchStrategy[E
     """
     st = require("hypothesis.strategies", "testing")
     variables = read_count(variables, "variables")
-    # An operand is "so many nodes back", so that a step still makes sense when others are deleted.
-    # It is a single draw, since Hypothesis deletes only a few draws at a time when it shrinks.
-    operand = st.sampled_from([*range(5)] * 3 + [*CONSTANTS])
-
-    def with_operands(op: Op) -> Any:
-        count = _WIDE[op][0] if op in _WIDE else len(op.partials)
-        return st.tuples(st.just(op), st.tuples(*[operand] * count))
-
-    step = st.one_of(*map(with_operands, OPERATIONS))
+    # A step is a single draw, since Hypothesis deletes only a few draws at a time when it shrinks.
+    size = len(OPERATIONS) + max(count for count, _ in _WIDE.values())
+    step = st.binary(min_size=size, max_size=size).map(_read_step)
     drafts = st.lists(step, min_size=1, max_size=read_count(max_operations, "max_operations"))
     strategy: SearchStrategy[Expression] = drafts.map(lambda draft: _link(variables, draft))
     return strategy
+
+
+def _read_step(drawn: bytes) -> tuple[Op, tuple[int | float, ...]]:
+    """Each operation has a byte, and the lowest byte wins. The rest choose the operands.
+
+    Hypothesis shrinks by trying a 0 for each byte in turn, so it tries every simpler operation.
+    An index into the list would not do: it is shrunk by halving, which leaps from asin past sin.
+    """
+    bids, rest = drawn[: len(OPERATIONS)], drawn[len(OPERATIONS) :]
+    op = OPERATIONS[bids.index(min(bids))]
+    count = _WIDE[op][0] if op in _WIDE else len(op.partials)
+    return op, tuple([OPERANDS[byte % len(OPERANDS)] for byte in rest[:count]])
 
 
 def _link(variables: int, draft: list[tuple[Op, tuple[int | float, ...]]]) -> Expression:

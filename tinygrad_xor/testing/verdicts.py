@@ -1,15 +1,14 @@
 """Hold one claimed slope against the measured ones, and decide."""
 
-from collections.abc import Callable
-from functools import cache
-from math import isfinite, nan
-from typing import Any, NamedTuple
+from math import inf, sqrt
+from typing import NamedTuple
 
 from .differences import Curve, Slope, glance, measure, moderate_step
+from .precision import DOUBLE
 
-PRECISION = 2e-5  # a pass means that an error of this relative size would have shown
 ROUNDING = 1e-9  # the relative error that a right formula is allowed
 MARGIN = 10.0  # a failure is this many error bounds off; nearer than that, we cannot tell
+AT_A_GLANCE = 1e-8  # in float64, a quick measurement counts only if it is this precise
 
 
 class Comparison(NamedTuple):
@@ -20,83 +19,116 @@ class Comparison(NamedTuple):
     measured: float
     error: float
     reason: str = ""
+    resolution: float = 0.0  # of a pass: the relative error that would have shown
+    allowed: float = inf  # how far apart the two could be from rounding alone
+    step: float = inf  # at which it was measured
+
+    @property
+    def noise(self) -> float:
+        return Slope(error=self.error, step=self.step).noise
+
+    @property
+    def is_disputed(self) -> bool:
+        """Say whether the two numbers differ clearly, if perhaps too little for a failure."""
+        return self.verdict in ("fail", "inconclusive") and (
+            abs(self.claimed - self.measured) > 2 * self.allowed
+        )
 
 
-def compare(
-    f: Callable[[float], Any],
-    x: float,
-    claimed: float,
-    *,
-    noise: float = 0.0,
-    slack: float = 0.0,
-    negligible: float | None = None,
-) -> Comparison:
-    """Judge `claimed` as the slope of f at x. It is nan if the formula gave no number.
+class Claimed(NamedTuple):
+    """A slope, which is nan if the formula gave no number, and the standard that it is held to."""
 
-    `noise` and `slack` are the known rounding errors of f and of the claim. If `negligible` is
-    given, a slope near 0 may pass without relative precision, to within that much.
-    """
-    curve = _as_curve(f)
-    slack += ROUNDING * abs(claimed)
+    value: float
+    noise: float = 0.0  # the known rounding error of f
+    slack: float = 0.0  # and that of the claim
+    needed: float = DOUBLE.needed
+    tolerance: float = 0.0  # the relative error that the user accepts
+    scale: float = 0.0  # the largest slope of its array, if it is one of several
+    reference: float = 0.0  # the same, or more if that array is negligible beside another
+    safe_step: float = inf  # a longer one may stride over kinks
+    terms: int = 1  # how many entries it adds up
 
-    def agrees(side: Slope) -> bool:
-        return abs(claimed - side.value) <= side.error + slack
+    def allowed(self, slope: Slope) -> float:
+        return slope.error + self.slack + ROUNDING * abs(self.value)
 
-    sides = [glance(curve, x, side, noise) for side in (-1, 1)]
+    def agrees(self, slope: Slope) -> bool:
+        return abs(self.value - slope.value) <= self.allowed(slope)
+
+    def size(self, slope: Slope) -> float:
+        """Return what errors are relative to. The size of a sum says nothing of its terms."""
+        return max(self.reference, abs(slope.value) * (self.terms == 1))
+
+    def is_confirmed(self, slope: Slope) -> bool:
+        gap, own = abs(self.value - slope.value), abs(slope.value) * (self.terms == 1)
+        if gap + slope.error < self.tolerance * max(self.scale, own):
+            return True
+        if not self.agrees(slope):
+            return False
+        if self.allowed(slope) < self.needed * self.size(slope):
+            return True
+        if slope.is_flat:
+            return abs(self.value) <= self.slack and slope.error < self.needed / 20
+        # At a minimum no slope has relative precision, but it is clearly 0 beside those nearby.
+        if self.reference or self.terms > 1:
+            return slope.error < self.needed / 20 * slope.scale / sqrt(self.terms)
+        is_level = slope.error < self.needed / 2000 * slope.scale
+        return is_level and abs(self.value) <= slope.blur + self.slack
+
+    def is_refuted(self, slope: Slope) -> bool:
+        return not abs(self.value - slope.value) <= MARGIN * self.allowed(slope)
+
+    def verdict(self, name: str, slope: Slope, reason: str = "") -> Comparison:
+        allowed, size = self.allowed(slope), self.size(slope)
+        # The truth is within `allowed` of the measurement. A level spot has no relative error.
+        off = allowed + abs(self.value - slope.value)
+        resolution = off / size if name == "pass" and off < size else 0.0
+        return Comparison(
+            name, self.value, slope.value, slope.error, reason, resolution, allowed, slope.step
+        )
+
+
+def compare(f: Curve, x: float, claim: Claimed, quick: Slope | None = None) -> Comparison:
+    """Judge a claim about the slope of f at x. `quick` is a glance, if one has been taken."""
+    first_step = f.precision.first_step * max(abs(x), 1.0)
+    quick = quick or glance(f, x, claim.noise, first_step)
+    enough = AT_A_GLANCE if f.precision is DOUBLE else claim.needed
+    if claim.is_confirmed(quick) and quick.error < enough * claim.size(quick):
+        return claim.verdict("pass", quick)
+
+    left, right = sides = [measure(f, x, side, claim.noise) for side in (-1, 1)]
     best = min(sides, key=lambda side: side.error)
-    if all(agrees(side) and side.error < 1e-8 * abs(side.value) for side in sides):
-        return Comparison("pass", claimed, best.value, best.error)
-
-    left, right = sides = [measure(curve, x, side, noise) for side in (-1, 1)]
-    best = min(sides, key=lambda side: side.error)
-
-    def verdict(name: str, reason: str = "") -> Comparison:
-        return Comparison(name, claimed, best.value, best.error, reason)
-
-    def refutes(side: Slope) -> bool:
-        # A long step can stride over a ripple in f, so it proves no more than a moderate one.
-        stride = max(1.0, side.step / moderate_step(x))
-        return not abs(claimed - side.value) <= MARGIN * (side.error * stride + slack)
-
     if left.kink or right.kink:
-        return verdict("kink", left.kink or right.kink)
-    jumps = [side.step for side in sides if side.ends_in_jump]
-    if any(step < 1e-4 * moderate_step(x) for step in jumps):
-        return verdict("inconclusive")  # so near a jump, x may be on one stair of coarse rounding
-    if left.is_resolved and right.is_resolved:
-        if abs(left.value - right.value) > MARGIN * (left.error + right.error):
-            return verdict(
-                "kink", f"the slope is {left.value:.7g} on the left, {right.value:.7g} on the right"
-            )
-        if agrees(left) and agrees(right) and _is_precise(best, claimed, slack, negligible):
-            return verdict("pass")
-    elif (
-        negligible and agrees(left) and agrees(right) and max(left.error, right.error) < negligible
-    ):
-        return verdict("pass")
-    if any(side.is_resolved for side in sides) and all(map(refutes, sides)) and len(jumps) < 2:
-        return verdict("fail")
-    return verdict("inconclusive")
+        return claim.verdict("kink", best, left.kink or right.kink)
+    if any(side.drift and side.step < 1e-4 * moderate_step(x) for side in sides):
+        return claim.verdict("inconclusive", best)  # x may be on one stair of coarse rounding
+    is_resolved = left.is_resolved and right.is_resolved
+    if is_resolved and abs(left.value - right.value) > MARGIN * (left.error + right.error):
+        reason = f"the slope is {left.value:.7g} on the left, {right.value:.7g} on the right"
+        return claim.verdict("kink", best, reason)
+    wary = [_wary(side, min(moderate_step(x), claim.safe_step)) for side in sides]
+    if f.precision is not DOUBLE and is_resolved and not (left.is_flat or right.is_flat):
+        # The sides have shown that f is smooth, and how noisy. Stepping both ways is more precise.
+        both = glance(f, x, min(left.noise, right.noise), first_step)
+        if all(abs(both.value - side.value) < side.error > both.error for side in wary):
+            best, sides, wary = both, [both], [_wary(both, claim.safe_step)]
+
+    all_agree = all(claim.agrees(side) or claim.is_confirmed(side) for side in sides)
+    if all_agree and claim.is_confirmed(best) and (is_resolved or claim.reference):
+        return claim.verdict("pass", best)
+    is_refuted = (left.is_resolved or right.is_resolved) and all(map(claim.is_refuted, wary))
+    if is_refuted and not _may_be_stairs(claim.value - best.value, left, right):
+        return claim.verdict("fail", best)
+    return claim.verdict("inconclusive", min(wary, key=lambda side: side.error))
 
 
-def _is_precise(slope: Slope, claimed: float, slack: float, negligible: float | None) -> bool:
-    if slope.error + slack < PRECISION * abs(slope.value):
-        return True
-    if slope.is_flat:
-        return abs(claimed) <= slack and slope.error < 1e-6
-    # At a minimum no slope has relative precision, but it is clearly 0 beside the slopes nearby.
-    if negligible is not None:
-        return slope.error < max(negligible, 1e-6 * slope.scale)
-    return slope.error < 1e-8 * slope.scale and abs(claimed) <= slope.blur + slack
+def _wary(slope: Slope, safe_step: float) -> Slope:
+    """A long step can stride over a ripple in f, so it proves no more than a safe one would."""
+    return slope._replace(error=slope.error * max(1.0, slope.step / safe_step))
 
 
-def _as_curve(f: Callable[[float], Any]) -> Curve:
-    @cache
-    def curve(x: float) -> float:
-        try:
-            y = float(f(x))
-        except Exception:  # we chose this point, not the user: whatever f raises, it is outside
-            return nan
-        return y if isfinite(y) else nan
-
-    return curve
+def _may_be_stairs(gap: float, left: Slope, right: Slope) -> bool:
+    """Say whether jumps on both sides could be coarse rounding, which holds the missing slope."""
+    if not (left.drift and right.drift):
+        return False
+    drift = min(left.drift, right.drift, key=abs)  # the further jump shows a stair's width
+    return left.drift * right.drift < 0 or 0.001 < gap / drift < 1000
