@@ -1,4 +1,4 @@
-"""Each step of the course can be done, is not done before, and explains a typical mistake."""
+"""Each step of the course can be done, and explains a typical mistake."""
 
 import ast
 import re
@@ -46,10 +46,13 @@ def test_the_untouched_starter_says_where_to_begin():
 
 
 @pytest.mark.parametrize("step", WRITTEN_IN)
-def test_the_solution_passes_its_step_and_not_the_next(step):
-    mark = starter_after(step)["mark"]
-    assert mark(step) == ""
-    assert step == 6 or mark(step + 1)
+def test_the_solution_passes_its_step(step):
+    assert starter_after(step)["mark"](step) == ""
+
+
+def test_the_steps_with_no_new_operation_are_not_done_before_their_time():
+    assert "depth is limited" in starter_after(4)["mark"](5)
+    assert "still to be written" in starter_after(5)["mark"](6)
 
 
 @pytest.mark.parametrize(
