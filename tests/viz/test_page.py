@@ -94,11 +94,12 @@ EVERY_STEP = """() => {
     document.body.dispatchEvent(new KeyboardEvent("keydown", {key: "ArrowRight", bubbles: true}));
     const [box, result] = [one(".node.lit"), [...one("#line").querySelectorAll("mark")].at(-1)];
     const text = box.querySelector(one("#phase").textContent === "Forward" ? ".value" : ".grad");
-    const { right, top } = box.getBoundingClientRect();
+    const [a, b] = [box.getBoundingClientRect(), one("#overview").getBoundingClientRect()];
     const style = getComputedStyle(text);
     const checks = {
       "box in view": isInside(box, one("#graph")) && isInside(one("#graph"), document.body),
-      "box uncovered": one("#graph").contains(document.elementFromPoint(right - 3, top + 3)),
+      "box uncovered": a.right <= b.left || a.top >= b.bottom
+        || getComputedStyle(one("#overview")).visibility === "hidden",
       "legible": style.visibility === "visible"
         && parseFloat(style.fontSize) * text.getScreenCTM().a >= 12,
       "text in its box": isInside(text, box.querySelector("rect")),
@@ -255,8 +256,8 @@ def test_two_pages_in_a_notebook_step_independently(tab):
     ]
 
 
-@settings(max_examples=10)
-@given(st.lists(st.text(min_size=1), min_size=1, max_size=8, unique=True))
+@settings(max_examples=3)  # many labels to a page, since loading one takes the time
+@given(st.lists(st.text(min_size=1), min_size=30, max_size=40, unique=True))
 @example(LABELS)
 def test_any_label_stays_text(visit, labels):
     leaves = [Value(1, label=label) for label in labels]

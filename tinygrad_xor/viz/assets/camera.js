@@ -16,11 +16,14 @@ overview.style.aspectRatio = Math.max(0.6, Math.min(width / height, 3));
 graph.removeAttribute("viewBox"); // it fitted the picture for a reader without scripts
 document.body.classList.remove("still");
 
-function extent(box) {
+function measure(box) {
   const { e: left, f: top } = box.transform.baseVal[0].matrix;
   const { width, height } = box.firstChild;
   return { left, top, right: left + width.baseVal.value, bottom: top + height.baseVal.value };
 }
+
+const extents = new Map(all(".layer, .card, .node").map((box) => [box, measure(box)]));
+const extent = (box) => extents.get(box);
 
 const union = (a, b) => ({
   left: Math.min(a.left, b.left),

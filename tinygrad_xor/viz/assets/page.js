@@ -5,7 +5,12 @@ const following = byId("follow");
 const boxes = all(".node");
 const edges = all(".edge", graph);
 const cards = all(".card");
-const trueValues = new Map(boxes.map((box) => [box, box.querySelector(".value").textContent]));
+// Each box with the node that it stands for, its lines of text, and its value as Python drew it.
+const slots = boxes.map((box) => {
+  const [, value, grad] = all("text", box);
+  return { box, key: box.dataset.node, value, grad, trueValue: value.textContent };
+});
+const wires = edges.map((edge) => ({ edge, key: edge.dataset.edge, head: byId(edge.dataset.to) }));
 const last = frames.length - 1;
 const turn = frames.findIndex((frame) => frame.phase === "Backward");
 let at = 0; // the frame on show
@@ -39,13 +44,11 @@ function rewindPanel() {
 
 // Returns the edges that a frame lights, and its boxes: first the one that changes.
 function subject(frame) {
-  const isInput = (edge) => byId(edge.dataset.to).dataset.node === frame.node;
-  const lit = edges.filter((edge) =>
-    frame.edge ? edge.dataset.edge === frame.edge : frame.phase === "Forward" && isInput(edge),
-  );
+  const box = slots.find(({ key }) => key === frame.node)?.box;
+  const isLit = ({ key, head }) => (frame.phase === "Forward" ? head === box : key === frame.edge);
+  const lit = wires.filter(isLit).map(({ edge }) => edge);
   const tails = lit.map((edge) => byId(edge.dataset.from));
   if (frame.edge) return [lit, [...tails, byId(lit[0].dataset.to)]];
-  const box = boxes.find((box) => box.dataset.node === frame.node);
   return [lit, box ? [box, ...tails] : []];
 }
 
@@ -57,20 +60,19 @@ function paint() {
   const grads = Object.assign({}, ...past.map((frame) => frame.grads));
   const [litEdges, litBoxes] = subject(frames[at]);
 
-  for (const box of boxes) {
-    const key = box.dataset.node;
+  for (const { box, key, value, grad, trueValue } of slots) {
     const moved = nudge?.values[key];
     const isKnown = known.has(key) || moved !== undefined;
-    write(box.querySelector(".value"), moved ? `= ${moved}` : isKnown ? trueValues.get(box) : "= ?");
-    write(box.querySelector(".grad"), key in grads ? `grad ${grads[key]}` : "");
+    write(value, moved ? `= ${moved}` : isKnown ? trueValue : "= ?");
+    write(grad, key in grads ? `grad ${grads[key]}` : "");
     box.classList.toggle("waiting", !isKnown);
     box.classList.toggle("moved", moved !== undefined);
     box.classList.toggle("lit", box === litBoxes[0]);
     box.classList.toggle("source", litBoxes.includes(box, 1));
     box.classList.toggle("chosen", key === chosen?.dataset.node);
   }
-  for (const edge of edges) {
-    const isShown = followed.has(edge.dataset.edge) || frames[at].phase === "Stopped";
+  for (const { edge, key } of wires) {
+    const isShown = followed.has(key) || frames[at].phase === "Stopped";
     edge.classList.toggle("followed", isShown);
     edge.classList.toggle("lit", litEdges.includes(edge));
   }
@@ -81,7 +83,7 @@ function paint() {
 function follow(glides) {
   const [, parts] = chosen ? [[], [chosen]] : subject(frames[at]);
   if (!parts.length) return fit(glides);
-  const inside = (a, b) => JSON.stringify(union(a, b)) === JSON.stringify(b);
+  const inside = (a, b) => a.left >= b.left && a.left < b.right && a.top >= b.top && a.top < b.bottom;
   const around = cards.filter((card) => parts.some((part) => inside(extent(part), extent(card))));
   bringIntoView([...parts, ...around], glides);
 }
