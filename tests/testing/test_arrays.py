@@ -315,3 +315,20 @@ def test_tensors_reach_a_formula_as_tensors_and_are_left_alone():
     assert check_gradient(lambda t: t * t.detach(), x).verdict == "fail" and x.grad is None
     with pytest.raises(ValueError, match="tensors alone"):
         check_gradient(lambda p: p[0] * p[1], [x, 2.0])
+
+
+def test_an_error_within_the_tolerance_passes_beside_one_that_is_not():
+    result = check_gradient(
+        lambda p: sines(p[0]) + sines(p[1]),
+        [WIDE, SQUARE[0, :2]],
+        lambda p: [2 * np.cos(p[0]), 1.001 * np.cos(p[1])],
+        tolerance=0.01,
+    )
+    assert result.arrays == {"x[0]": "fail", "x[1]": "pass"}
+
+
+def test_a_tolerance_lets_rounding_pass_that_no_dtype_declares():
+    def f(w):
+        return float(sines(w.astype(np.float32))) / 3
+
+    assert check_gradient(f, SQUARE, lambda w: np.cos(w) / 3, tolerance=0.01)

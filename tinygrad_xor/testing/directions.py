@@ -151,7 +151,8 @@ class Examiner:
         return self._compare(curve, x, claim, quick)
 
     def _compare(self, curve: Curve, x: float, claim: Claimed, quick: Slope) -> Comparison:
-        if self.has_failed and quick.is_resolved and claim.is_refuted(quick):
+        is_wrong = quick.is_resolved and claim.is_refuted(quick) and not claim.is_confirmed(quick)
+        if is_wrong and self.has_failed:
             return claim.verdict("fail", quick)  # one failure has already been confirmed with care
         return compare(curve, x, claim, quick)
 

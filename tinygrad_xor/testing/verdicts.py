@@ -91,7 +91,7 @@ def compare(f: Curve, x: float, claim: Claimed, quick: Slope | None = None) -> C
     """Judge a claim about the slope of f at x. `quick` is a glance, if one has been taken."""
     first_step = f.precision.first_step * max(abs(x), 1.0)
     quick = quick or glance(f, x, claim.noise, first_step)
-    enough = AT_A_GLANCE if f.precision is DOUBLE else claim.needed
+    enough = AT_A_GLANCE if f.precision is DOUBLE and not claim.tolerance else claim.needed
     if claim.is_confirmed(quick) and quick.error < enough * claim.size(quick):
         return claim.verdict("pass", quick)
 
