@@ -332,3 +332,13 @@ def test_a_tolerance_lets_rounding_pass_that_no_dtype_declares():
         return float(sines(w.astype(np.float32))) / 3
 
     assert check_gradient(f, SQUARE, lambda w: np.cos(w) / 3, tolerance=0.01)
+
+
+def test_a_faint_factor_fails_in_float32_beside_an_offset_and_in_a_linear_layer():
+    x = WIDE.astype(np.float32)
+    assert (
+        check_gradient(lambda w: 300 + sines(w), x, lambda w: 1.001 * np.cos(w)).verdict == "fail"
+    )
+    f, x, vjp = layers.affine(np.random.default_rng(0))
+    x = {name: array.astype(np.float32) for name, array in x.items()}
+    assert check_gradient(f, x, vjp=layers.planted(vjp, "w", ..., 1.001)).verdict == "fail"

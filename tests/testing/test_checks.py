@@ -407,3 +407,33 @@ def test_a_model_whose_loss_hides_its_slopes_does_not_pass(offset):
 def test_a_random_model_is_told_so():
     with pytest.raises(ValueError, match="model or its loss is random"):
         check_model(Scaled(lambda gain: gain * random.random(), hidden=2), XS, YS)
+
+
+@pytest.mark.parametrize(
+    ("f", "x", "slope", "verdict"),
+    [
+        (lambda x: x, 1, 1 + 1e-10, "pass"),
+        (lambda x: x + 1e-6 * abs(x - 1), 1, 1, "kink"),
+        (lambda x: x + 1e-12 * math.sin(1e8 * x), 1.5, 1, "fail"),
+        (lambda x: 1e6 + math.sin(x) + 1e-5 * max(x - 1, 0), 1, math.cos(1), "inconclusive"),
+        (lambda x: 1e9 + math.cos(x), 1e-7, 0, "inconclusive"),
+        (lambda x: 1e30 + math.sin(x), 1, 0, "inconclusive"),
+        (lambda x: (math.sin(x) + 1e14 - 1e14) * x, 1.62, 0.919118, "inconclusive"),
+    ],
+    ids=["rounding", "faint kink", "ripple", "one side", "noisy top", "drowned", "two-way stairs"],
+)
+def test_verdicts_on_formulas_near_the_limits(f, x, slope, verdict):
+    assert check_gradient(f, x, lambda x: slope).verdict == verdict
+
+
+@pytest.mark.parametrize("x", [1.08e-8, 1.34e-8, 2e-8, 3.9e-8, 1e-7, 1e-6])
+def test_cancellation_that_leaves_one_digit_is_no_false_alarm(x):
+    result = check_gradient(lambda x: (1 - math.cos(x)) / x**2, x, lambda x: -x / 12)
+    assert result.verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(
+    "f", [lambda x: x * 1e16 + x - x * 1e16, lambda x: (x - 0.3) * 2**60 - (x - 0.3) * 2**60 + x]
+)
+def test_a_slope_that_rounding_takes_from_autodiff_is_neither_a_pass_nor_a_fault(f):
+    assert check_gradient(f, 0.3).verdict == "inconclusive"

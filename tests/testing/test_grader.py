@@ -178,6 +178,34 @@ def add_in_place(self, other):
     return self
 
 
+def add_with_a_typo(self, other):
+    return add(self, other if hasattr(other, "data") else self.wrap(other))
+
+
+def add(a, b):
+    out = type(a)(a.data + b.data, (a, b))
+
+    def backward():
+        a.grad += out.grad
+        b.grad += out.grad
+
+    out._backward = backward
+    return out
+
+
+def backward_to_depth_four(self):
+    def visit(node, depth):
+        if node not in order and depth <= 4:
+            for child in node._prev:
+                visit(child, depth + 1)
+            order.append(node)
+
+    order, self.grad = [], 1
+    visit(self, 0)
+    for node in reversed(order):
+        node._backward()
+
+
 def start_at_one(self, data, children=(), op=""):
     micrograd.engine.Value.__init__(self, data, children)
     self.grad = 1
@@ -191,6 +219,9 @@ ROUNDED_EXP = unary(lambda x: math.exp(round(x, 4)), lambda x, y: y)
     [
         ({"__pow__": None, "__rtruediv__": None}, "__truediv__", "raises"),
         ({"exp": ROUNDED_EXP}, "exp", "forward"),
+        ({"exp": unary(math.exp, lambda x, y: y * 1.000001)}, "exp", "rule"),
+        ({"__add__": add_with_a_typo}, "__add__", "raises"),
+        ({"backward": backward_to_depth_four}, "backward()", "order"),
         ({"sinh": unary(math.sinh, lambda x, y: y)}, "sinh", "rule"),
         ({"__mul__": mul_with(lambda a, b, out: b * out.grad)}, "__mul__", "wrapped"),
         ({"__mul__": mul_with(lambda a, b, out: b.data)}, "__mul__", "chain"),
@@ -236,10 +267,22 @@ def test_separate_slips_stay_separate():
     ]
 
 
+def test_two_crashes_are_two_findings():
+    report = check_engine(variant(exp=lambda self: 1 / 0, log=lambda self: [][0]))
+    assert findings(report) == [("exp", "raises"), ("log", "raises")]
+
+
 def test_the_lectures_tanh_is_right_with_a_note_on_overflow():
     tanh = unary(lambda x: (math.exp(2 * x) - 1) / (math.exp(2 * x) + 1), lambda x, y: 1 - y * y)
     report = check_engine(variant(tanh=tanh), require=["tanh"])
     assert report.ok and "range of tanh" in report.notes[-1] and "Overflow" in report.notes[-1]
+
+
+def test_a_limit_of_range_is_no_fault_even_where_graphs_could_reach_it():
+    def tanh(x):
+        return math.tanh(x) if abs(x) < 45 else math.nan
+
+    assert check_engine(variant(tanh=unary(tanh, lambda x, y: 1 - y * y))).ok
 
 
 def test_an_engine_in_float32_is_right_with_a_note():

@@ -4,7 +4,7 @@ from contextlib import contextmanager, nullcontext
 
 import numpy as np
 import pytest
-from hypothesis import Phase, settings
+from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.database import InMemoryExampleDatabase
 from testing import layers
@@ -122,10 +122,9 @@ def test_a_tenth_of_the_domain_must_pass(edge, is_enough):
         assert_gradient(lambda x: x if x < edge else math.nan, (0, 1), lambda x: 1)
 
 
-def test_an_error_in_a_twentieth_of_the_domain_is_always_found():
-    for start in 0.13, 0.37, 0.55, 0.81:
-        with profile(phases=[Phase.generate]), pytest.raises(AssertionError, match="wrong"):
-            assert_gradient(lambda x: x, (0, 1), lambda x, a=start: 1 + (a < x < a + 0.05))
+def test_an_error_in_a_twentieth_of_the_domain_is_found():
+    with pytest.raises(AssertionError, match=r"wrong gradient at x = 0\.3"):
+        assert_gradient(lambda x: x, (0, 1), lambda x: 1 + (0.32 < x < 0.37))
 
 
 def test_a_faint_term_that_is_missing_in_float32_is_found():
@@ -155,3 +154,9 @@ def test_two_calls_keep_their_saved_examples_apart():
         saved = {key: set(examples) for key, examples in database.data.items() if examples}
         assert_gradient(math.sin, (0, 1), math.cos)
     assert saved and all(database.data[key] == examples for key, examples in saved.items())
+
+
+def test_every_part_of_an_interval_is_visited():
+    points = []
+    assert_gradient(math.exp, (1, 2), lambda x: points.append(x) or math.exp(x))
+    assert {int(40 * (x - 1)) for x in points} >= set(range(40))

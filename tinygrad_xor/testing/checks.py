@@ -13,7 +13,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from math import fsum, hypot, isfinite, nan
+from math import fsum, isfinite, nan
 from operator import mul
 from typing import Any
 
@@ -112,8 +112,6 @@ class _Check:
             return CheckResult("fail", where, hints=[str(error)])
         if precision is claim.precision is DOUBLE and not self.is_ours:
             claim.precision = observed(lambda x: self.claim(x).slopes, self.point, claim.slopes)
-        if len(outputs) > 1:  # each output is rounded, however small their sum is
-            claim.noise = max(claim.noise, precision.epsilon / 2 * hypot(*outputs))
         if claim.precision > precision:  # a float32 formula sees another x than f does
             nearby = self.claim(jiggled(self.point, 2 * claim.precision.epsilon, 0)).slopes
             changes = [abs(a - b) for a, b in zip(claim.slopes, nearby)]

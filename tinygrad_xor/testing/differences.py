@@ -99,7 +99,7 @@ def glance(f: Curve, x: float, noise: float, step: float, known_noise: bool = Fa
         rounding = max(f.ulp(here), abs(value) * f.ulp(x)) / 2
         noise = max(noise, rounding, doubt * t, bend_doubt * t * t)
         error = SAFETY * noise / t
-        if error < best.error and (known_noise or len(steps) > 3):  # one may be small by luck
+        if error < best.error:
             best = Slope(value, error, t, abs(value) + abs(bend) * steps[-1])
         elif error > CLEAR_RISE * best.error:
             break
@@ -137,7 +137,7 @@ def measure(f: Curve, x: float, side: int, noise: float) -> Slope:
 
     while True:
         slope, end = _climb(f, x, start, min(longest, f.precision.longest * unit), noise)
-        jump = _largest_jump(f, x, end)
+        jump = largest_jump(f, x, end)
         if jump <= max(noise, slope.noise):
             return slope
         if jump > rounding:
@@ -204,7 +204,7 @@ def _end_of_flat(f: Curve, x: float, beyond: float) -> tuple[float, float]:
     return abs(beyond), stair if abs(further) < 30 * abs(stair) else 0.0
 
 
-def _largest_jump(f: Curve, x: float, reach: float) -> float:
+def largest_jump(f: Curve, x: float, reach: float) -> float:
     """Zoom in on the roughest spot within `reach`. Only a jump is as large after that as before."""
     points, sizes = [x + reach * i / 4 for i in range(5)], []
     steepness = abs(f(x + reach) - f(x)) / (abs(reach) or inf)

@@ -95,9 +95,6 @@ class Examiner:
             scale = max([self.sizes[i] for i in entries])
             reference = max(scale, NEGLIGIBLE * self.largest)
             self.standard = standard = standard._replace(scale=scale, reference=reference)
-        # Small weights can mean kinks close together, so then the steps start small too.
-        self.typical = self._typical(group)
-        self.first_step = self.precision.first_step * min(max(self.typical, 0.01), 1.0)
 
         is_few = len(self.point) <= FEW or len(entries) <= 3
         for i in entries if is_few else ():
@@ -108,7 +105,7 @@ class Examiner:
         # however faint it is: a factor along the gradient, and a forgotten penalty along x.
         suspects = []
         for signs in [None] * (not is_few) + [self.claim.slopes, self.point]:
-            direction = self._direction(entries, None if standard.tolerance else signs)
+            direction = self._direction(group, None if standard.tolerance else signs)
             first = group.evidence[0][1] if signs else None
             found = self._together(direction, first)
             group.evidence.append((direction, found))
@@ -130,11 +127,11 @@ class Examiner:
         group.found[i] = found = self._compare(curve, x, claim, quick)
         group.evidence.append(({i: 1.0}, found))
 
-    def _direction(self, entries: Sequence[int], signs: Sequence[float] | None) -> Direction:
-        direction = {}
-        for i in entries:
+    def _direction(self, group: Group, signs: Sequence[float] | None) -> Direction:
+        direction, typical = {}, self._typical(group)
+        for i in group.entries:
             # Each entry moves about as fast, unless it is so large that it would not notice.
-            speed = self.rng.uniform(1, 1.5) * max(abs(self.point[i]) / 8, self.typical, 1.0)
+            speed = self.rng.uniform(1, 1.5) * max(abs(self.point[i]) / 8, typical, 1.0)
             direction[i] = copysign(speed, (signs and signs[i]) or self.rng.random() - 0.5)
         return direction
 
@@ -145,7 +142,7 @@ class Examiner:
             quick = glance(curve, x, first.noise, min(first.step, 0.01), known_noise=True)
             if claim.agrees(quick) and isfinite(quick.error):
                 return claim.verdict("pass", quick)
-        quick = glance(curve, x, claim.noise, self.first_step)
+        quick = glance(curve, x, claim.noise, self.precision.first_step)
         if first and abs(claim.value - quick.value) <= 2 * claim.allowed(quick):
             return claim.verdict("pass", quick)
         return self._compare(curve, x, claim, quick)
@@ -170,7 +167,7 @@ class Examiner:
                 step = min(whole.step, 0.01) * (1.0 if others else abs(speed))
                 quick = glance(curve, x, whole.noise, step, known_noise=True)
             else:
-                quick = glance(curve, x, claim.noise, self.first_step * max(abs(x), 1.0))
+                quick = glance(curve, x, claim.noise, self.precision.first_step * max(abs(x), 1.0))
             if claim.is_confirmed(quick):
                 self._confirm(group, half, claim.verdict("pass", quick))
             elif others:
@@ -209,9 +206,7 @@ class Examiner:
         )
         if len(moves) > 1:
             slowest = min(map(abs, direction.values()))
-            misread = hypot(*[self.sizes[i] * x for i, x, _ in moves]) * self.precision.epsilon / 4
             claim = claim._replace(
-                noise=max(claim.noise, misread),
                 slack=claim.slack + ROUNDING * hypot(*[self.sizes[i] * d for i, _, d in moves]),
                 scale=claim.scale * slowest,
                 reference=claim.reference * slowest,

@@ -3,7 +3,7 @@
 from math import inf, sqrt
 from typing import NamedTuple
 
-from .differences import Curve, Slope, glance, measure, moderate_step
+from .differences import Curve, Slope, glance, largest_jump, measure, moderate_step
 from .precision import DOUBLE
 
 ROUNDING = 1e-9  # the relative error that a right formula is allowed
@@ -64,14 +64,14 @@ class Claimed(NamedTuple):
             return True
         if not self.agrees(slope):
             return False
-        if self.allowed(slope) < self.needed * self.size(slope):
+        if (allowed := self.allowed(slope)) < self.needed * self.size(slope):
             return True
         if slope.is_flat:
             return abs(self.value) <= self.slack and slope.error < self.needed / 20
         # At a minimum no slope has relative precision, but it is clearly 0 beside those nearby.
         if self.reference or self.terms > 1:
-            return slope.error < self.needed / 20 * slope.scale / sqrt(self.terms)
-        is_level = slope.error < self.needed / 2000 * slope.scale
+            return allowed < self.needed / 20 * slope.scale / sqrt(self.terms)
+        is_level = allowed < self.needed / 2000 * slope.scale
         return is_level and abs(self.value) <= slope.blur + self.slack
 
     def is_refuted(self, slope: Slope) -> bool:
@@ -92,7 +92,10 @@ def compare(f: Curve, x: float, claim: Claimed, quick: Slope | None = None) -> C
     first_step = f.precision.first_step * max(abs(x), 1.0)
     quick = quick or glance(f, x, claim.noise, first_step)
     enough = AT_A_GLANCE if f.precision is DOUBLE and not claim.tolerance else claim.needed
-    if claim.is_confirmed(quick) and quick.error < enough * claim.size(quick):
+    # Noise far above rounding may be a fine ripple, which one slope alone is worth searching for.
+    is_fussy = claim.terms == 1 and enough == AT_A_GLANCE
+    error = _wary(quick, moderate_step(x) / 100).error if is_fussy else quick.error
+    if claim.is_confirmed(quick) and error < enough * claim.size(quick):
         return claim.verdict("pass", quick)
 
     left, right = sides = [measure(f, x, side, claim.noise) for side in (-1, 1)]
@@ -116,7 +119,8 @@ def compare(f: Curve, x: float, claim: Claimed, quick: Slope | None = None) -> C
     if all_agree and claim.is_confirmed(best) and (is_resolved or claim.reference):
         return claim.verdict("pass", best)
     is_refuted = (left.is_resolved or right.is_resolved) and all(map(claim.is_refuted, wary))
-    if is_refuted and not _may_be_stairs(claim.value - best.value, left, right):
+    gap = claim.value - best.value
+    if is_refuted and not (_may_be_stairs(gap, left, right) or _may_be_cancelled(f, x, gap)):
         return claim.verdict("fail", best)
     return claim.verdict("inconclusive", min(wary, key=lambda side: side.error))
 
@@ -124,6 +128,12 @@ def compare(f: Curve, x: float, claim: Claimed, quick: Slope | None = None) -> C
 def _wary(slope: Slope, safe_step: float) -> Slope:
     """A long step can stride over a ripple in f, so it proves no more than a safe one would."""
     return slope._replace(error=slope.error * max(1.0, slope.step / safe_step))
+
+
+def _may_be_cancelled(f: Curve, x: float, gap: float) -> bool:
+    """Near 0, look further for stairs: (1 - cos(x)) / x**2 is so curved that a climb ends first."""
+    reaches = (-x / 2, x) if 0 < abs(x) < 1e-4 * moderate_step(x) else ()
+    return any(largest_jump(f, x, reach) > abs(gap * x) / 100 for reach in reaches)
 
 
 def _may_be_stairs(gap: float, left: Slope, right: Slope) -> bool:
