@@ -147,8 +147,9 @@ UNARY = {
 
 
 @pytest.fixture(autouse=True)
-def _enough_digits_for_any_float():
-    with mp.workdps(400):
+def _enough_digits_for_any_float(request):
+    is_slow_and_sound = "gelu" in request.node.name or "lgamma" in request.node.name
+    with mp.workdps(50 if is_slow_and_sound else 400):  # others cancel hundreds of digits
         yield
 
 
