@@ -128,6 +128,7 @@ def test_what_has_no_finite_answer_raises(f, error, message):
         lambda x: x.relu().sqrt(),
         lambda x: maximum(x, 0) ** 0.5,
         lambda x: (x * x).sqrt(),
+        lambda x: clip(x, 0, 1).sqrt(),
         lambda x: (x * 0 + x).sqrt(),
     ],
 )
@@ -162,7 +163,20 @@ def test_any_finite_real_becomes_a_float(two):
 
 
 @pytest.mark.parametrize(
-    "bad", ["2", np.str_("2"), None, 1j, np.complex64(1), [1], Value(2), math.nan, -math.inf]
+    "bad",
+    [
+        "2",
+        np.datetime64(1, "ns"),
+        np.timedelta64(1, "ns"),
+        np.str_("2"),
+        None,
+        1j,
+        np.complex64(1),
+        [1],
+        Value(2),
+        math.nan,
+        -math.inf,
+    ],
 )
 def test_anything_else_is_refused(bad):
     x = Value(1)
@@ -281,6 +295,7 @@ FLAT = [
     (lambda x: sqrt(0 / x), 2),
     (lambda x: sqrt(dot([x], [0])), 2),
     (lambda x: sqrt(x) * 0, 0),
+    (lambda x: sqrt(x) ** 0, 0),
     (lambda x: relu(sqrt(x) - 1), 0),
     (lambda x: log(1 / maximum(1e-200, x)), 0),
 ]
@@ -346,3 +361,10 @@ def test_a_subclass_of_value_works_eagerly_and_compiled():
     (w * 2 + w.exp() * 0 + dot([w], [w])).backward()
     jit(lambda x: x * w * isinstance(w, Parameter))(4.0).backward()
     assert (w.grad, type(w)) == (12, Parameter)
+
+
+def test_a_node_with_no_leaf_beneath_it_keeps_a_finite_grad():
+    x = Value(1)
+    zero = grad(lambda v: 5)(x)
+    (zero.sqrt() + x).backward()
+    assert (zero.grad, x.grad) == (0, 1)

@@ -131,6 +131,7 @@ def test_a_primitive_has_higher_derivatives():
         (lambda: grad(len)({"w": [1, None]}), TypeError, r'x\["w"\]\[1\]: .*None'),
         (lambda: grad(len)({"w": np.array([[1, 2, math.nan]])}), ValueError, r'x\["w"\]\[0, 2\]'),
         (lambda: grad(max, 1)(1, ["a"]), TypeError, r"args\[1\]\[0\]"),
+        (lambda: grad(len)(np.array([1], "M8[ns]")), TypeError, r"x\[0\]: .*datetime"),
         (lambda: grad(sin, 1)(1), TypeError, "argnums is 1"),
         (lambda: grad(max, (0, -2))(1, 2), ValueError, "twice"),
         (lambda: grad(sin, has_aux=True)(1), TypeError, r"\(number, extras\)"),
@@ -282,3 +283,12 @@ def test_a_physics_informed_loss_trains(wrap):
         loss().backward()
         optimizer.step()
     assert model.predict(times) == pytest.approx([math.exp(-t) for t in times], abs=0.01)
+
+
+def test_overwriting_a_results_data_does_not_reach_its_own_slope():
+    def f(x):
+        y = exp(x)
+        y.data = 0
+        return y
+
+    assert grad(f)(1) == grad(f)(Value(1)).data == hessian(f)(1) == math.e

@@ -61,3 +61,11 @@ def test_endless_structures_are_refused(monkeypatch):
 def test_arrays_with_their_own_arithmetic_are_refused():
     with pytest.raises(TypeError, match="MaskedArray"):
         flatten(np.ma.array([1, 2], mask=[0, 1]))
+
+
+def test_a_hundred_levels_are_allowed():
+    tree = 1.0
+    for _ in range(100):
+        tree = [tree]
+    leaves, structure = flatten(tree)
+    assert rebuild(structure, leaves) == tree

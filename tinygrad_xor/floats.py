@@ -11,14 +11,19 @@ def finite(number: Any) -> float:
     if (type(number) is float or type(number) is int) and isfinite(number):
         return float(number)
     if type(number) is not float:
-        if getattr(number, "ndim", None) == 0:  # a scalar of NumPy or PyTorch
+        if getattr(number, "ndim", None) == 0 and not is_time(number):  # NumPy's or PyTorch's
             number = number.tolist()
         is_decimal = isinstance(number, Number) and not isinstance(number, Complex)
-        if not (isinstance(number, Real) or is_decimal):
+        if not (isinstance(number, Real) or is_decimal) or is_time(number):
             raise TypeError(f"expected a real number, got {describe(number)}")
     if not isfinite(checked := float(number)):
         raise ValueError(f"expected a finite number, got {number}")
     return checked
+
+
+def is_time(thing: object) -> bool:
+    """Say whether this holds NumPy's dates or durations, which would pass for counts of ticks."""
+    return getattr(getattr(thing, "dtype", None), "kind", None) in ("M", "m")
 
 
 def as_list(items: Any) -> list[Any] | None:

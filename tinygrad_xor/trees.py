@@ -14,6 +14,8 @@ from itertools import chain, islice, product
 from math import prod
 from typing import Any, NamedTuple
 
+from .floats import is_time
+
 MAX_DEPTH = 100
 MAX_LEAVES = 10_000_000
 
@@ -72,7 +74,8 @@ def flatten(
             if type(part).__name__ in ("matrix", "MaskedArray"):
                 raise TypeError(f"{name} holds a {type(part).__name__}: pass a plain np.array")
             make_room(prod(part.shape))
-            leaves.extend(getattr(part, "to_numpy", lambda: part)().reshape(-1).tolist())
+            flat = (part.to_numpy() if hasattr(part, "to_numpy") else part).reshape(-1)
+            leaves.extend(flat if is_time(flat) else flat.tolist())
             structure = Structure(ARRAY, tuple(part.shape), (), len(leaves) - start)
         else:
             kind = type(part) if isinstance(part, tuple | dict) else list

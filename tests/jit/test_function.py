@@ -530,3 +530,36 @@ def test_a_thread_pool_within_a_compiled_function_gives_fresh_answers():
     for wrap in (lambda f: f), grad:
         fast = jit(wrap(f))
         assert [fast(x) for x in (-1.0, 1.0, 2.0)] == [wrap(f)(x) for x in (-1.0, 1.0, 2.0)]
+
+
+def test_whole_numbers_stay_exact_beyond_the_reach_of_floats():
+    fast = jit(lambda n: (n * n + 1) % 10)
+    assert [fast(3), fast(10**9 + 3)] == [0, 0]
+
+
+def test_the_sign_of_a_constant_zero_is_kept():
+    assert jit(lambda x: [tx.atan2(0.0, x), tx.atan2(-0.0, x)])(-1.0) == [math.pi, -math.pi]
+
+
+def test_a_flag_among_the_further_arguments_stays_a_real_bool():
+    fast = jit(lambda x, flag, options: x + (flag is True) + 2 * (options["on"] is True))
+    flags = [True, False, True]
+    assert [fast(0.0, flag, {"on": flag}) for flag in flags] == [3, 0, 3]
+
+
+def test_a_number_that_is_set_to_an_equal_one_keeps_its_trace(traces):
+    fast = jit(lambda x: k * x)
+    for _ in range(3):
+        k = float("2.5")
+        assert fast(2.0) == 5
+    assert len(traces) == 1
+
+
+def test_a_captured_variable_of_a_transform_can_be_differentiated_twice():
+    assert hessian(lambda w: jit(lambda x: x * w**3)(2.0))(1) == 12
+
+
+def test_a_result_of_many_values_is_found_eagerly():
+    w = Value(2)
+    fast = jit(lambda x: [w * x * i for i in range(17)])
+    assert fast(1.0)[16].data == 32 and "detach=True" in fast.source

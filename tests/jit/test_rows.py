@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from support import XS, YS, weights, within
 
+import tinygrad_xor as tx
 from tinygrad_xor import MLP, SGD, Adam, Module, Value, fit, lookup, mse, primitive
 from tinygrad_xor.testing import check_model
 
@@ -149,3 +150,42 @@ def test_a_model_may_clip_its_own_weights_and_a_loss_may_set_the_rate():
     optimizer = SGD(model.parameters(), 1)
     history = fit(model, [1], [0], loss=loss, optimizer=optimizer, epochs=3, jit=True)
     assert (model.w.data, history.backend) == (1 - 0.5 - 0.25 - 0.125, "eager")
+
+
+def test_a_column_of_ints_and_floats_is_not_rounded_or_mistaken():
+    class Scaled(Module):
+        def __init__(self, factor):
+            self.w, self.factor = Value(1), factor
+
+        def __call__(self, x):
+            return self.w * self.factor(x)
+
+    rows = [1, 0.5] * 50
+    assert Scaled(lambda x: x).predict(rows) == rows
+    assert Scaled(lambda x: 10 if isinstance(x, int) else x).predict(rows) == [10, 0.5] * 50
+    fast = tx.jit(lambda x: [10 if isinstance(v, int) else v for v in x])
+    assert [fast([0.5, 0.5]), fast([1, 0.5]), fast([0.5, 1])] == [[0.5, 0.5], [10, 0.5], [0.5, 10]]
+
+
+def test_a_loss_that_uses_a_value_computed_beforehand_is_run_eagerly():
+    def run(jit):
+        model = network()()
+        penalty = model.parameters()[0] ** 2
+        return fit(model, XS, YS, loss=lambda p, y: mse(p, y) + penalty, epochs=3, jit=jit)
+
+    assert run(True).loss == within(run(False).loss, 1e-12)
+
+
+def test_state_that_only_an_eager_row_changes_is_still_seen():
+    class Rare(Module):
+        def __init__(self):
+            self.w, self.factor = Value(1), 1.0
+
+        def __call__(self, x):
+            if len(x) == 2:
+                self.factor += 1
+            return self.w * self.factor * x[0]
+
+    xs, ys = [[1.0]] * 49 + [[1.0, 2.0]], [0] * 50
+    runs = [fit(Rare(), xs, ys, epochs=3, lr=0, jit=jit) for jit in (False, None)]
+    assert runs[1].loss == within(runs[0].loss, 1e-12) and "factor" in runs[1].why_eager

@@ -70,7 +70,7 @@ def test_cross_entropy_keeps_its_tails(logits, target):
         (cross_entropy, [1, 2], -1, "got -1"),
         (cross_entropy, [1, 2], 0.5, "got 0.5"),
         (cross_entropy, [1, 2], [0, 1, 0], "class index or 2 probabilities"),
-        (cross_entropy, [1, 2], [0.5, 0.6], "add up to 1"),
+        (cross_entropy, [1, 2], [0.5, 0.501], "add up to 1"),
         (cross_entropy, [1, 2], [-1, 2], "at least 0"),
         (cross_entropy, 1, 0, "bce_with_logits"),
         (mse, [1, 2], 1, "2 outputs, got 1"),

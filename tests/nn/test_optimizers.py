@@ -98,3 +98,16 @@ def test_a_bad_state_changes_nothing(change, message):
     with pytest.raises(ValueError, match=message):
         optimizer.load_state_dict(before | {"lr": 5, "steps": 9} | change)
     assert optimizer.state_dict() == before
+
+
+def test_ctrl_c_cannot_part_the_weights_from_the_optimizers_state(monkeypatch):
+    def interrupted_once(*_):
+        monkeypatch.undo()
+        raise KeyboardInterrupt
+
+    x = Value(1)
+    x.grad, optimizer = 1, SGD([x], 0.25, momentum=0.9)
+    monkeypatch.setattr("tinygrad_xor.nn.optimizers.assign", interrupted_once)
+    with pytest.raises(KeyboardInterrupt):
+        optimizer.step()
+    assert (x.data, optimizer.state_dict()["steps"]) == (0.75, 1)

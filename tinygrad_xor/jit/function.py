@@ -117,7 +117,7 @@ class _Entry:
         if self.kinds == call.kinds:
             return True
         # A table that someone typed has 0 here and 0.5 there.
-        return len(self.kinds) > 1 and self.kinds == _merge(self.kinds, call.kinds)
+        return not self.watch.asks_for_types and self.kinds == _merge(self.kinds, call.kinds)
 
     def is_fresh(self) -> bool:
         try:
@@ -187,9 +187,9 @@ class _Cache:
     def _trace_and_run(self, call: Call, fresh: dict[_Entry, bool]) -> Any:
         entry = next((entry for entry in fresh if fresh[entry]), None)
         if entry is None:
-            kinds = _merge(next(iter(fresh)).kinds, call.kinds) if fresh else call.kinds
-            kinds = kinds if len(kinds) > 1 else call.kinds
-            entry = _Entry(call, kinds, reach.watch(self.f, *call.objects))
+            watch = reach.watch(self.f, *call.objects)
+            like = next(iter(fresh)).kinds if fresh and not watch.asks_for_types else call.kinds
+            entry = _Entry(call, _merge(like, call.kinds), watch)
         if self._is_under_a_transform(entry.watch.values):
             return self._eagerly(call, "it is being differentiated")
         trace = Trace(entry.watch.values)

@@ -34,7 +34,9 @@ READS_ANY_ATTRIBUTE = {"getattr", "vars", "__dict__", "attrgetter", "asdict", "a
 READS_ANY_ATTRIBUTE |= {"copy", "deepcopy", "parameters", "named_parameters", "state_dict"}
 CALLS_ANY_METHOD = {"getattr", "methodcaller"}
 LOOKS_BEYOND_NUMBERS = {"type", "id", "open", "input", "next", "hasattr", "eval", "is", "except"}
+TELLS_INT_FROM_FLOAT = {"isinstance", "type", "__class__", "hasattr", "str", "repr", "match"}
 MAKES_RANDOMNESS = {"default_rng", "Random", "RandomState", "SystemRandom", "urandom", "secrets"}
+KEYWORDS = {"IS_OP": "is", "PUSH_EXC_INFO": "except", "MATCH_CLASS": "match"}  # they count as names
 HEAP_TYPE = 1 << 9  # among the flags of a class
 ANY_ATTRIBUTE, ANY_METHOD = "any attribute", "any method"
 
@@ -129,6 +131,7 @@ class _Search:
         self.name_attributes([ANY_METHOD] if used & CALLS_ANY_METHOD else [])
         self.name_attributes(["__init__"] if used & {"type", "__class__"} else [])
         self.found.is_open |= bool(names.imports or used & LOOKS_BEYOND_NUMBERS)
+        self.found.asks_for_types |= bool(used & TELLS_INT_FROM_FLOAT)
         if used & MAKES_RANDOMNESS and code.co_name != "__init__":
             self.found.makes_randomness = min(used & MAKES_RANDOMNESS)
 
@@ -245,8 +248,8 @@ def _names_in(code: CodeType) -> _Names:
             names[kind].append(instruction.argval)
         elif instruction.opname == "CONTAINS_OP" or instruction.opname == "COMPARE_OP":
             names.attributes.append("__eq__")
-        elif instruction.opname in ("IS_OP", "PUSH_EXC_INFO"):  # keywords, so no name can clash
-            names.attributes.append("is" if instruction.opname == "IS_OP" else "except")
+        elif instruction.opname in KEYWORDS:
+            names.attributes.append(KEYWORDS[instruction.opname])
     for inner in code.co_consts:
         for ours, theirs in zip(names, _names_in(inner) if isinstance(inner, CodeType) else ()):
             ours += theirs

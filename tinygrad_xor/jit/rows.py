@@ -101,8 +101,8 @@ class RowFunction:
             self.why_eager = "the job is too small to repay compiling"
         else:
             self._is_compiling = True
-            self._sort_by_shape()
             self._start_afresh()
+            self._sort_by_shape()
 
     def current_weights(self) -> list[float]:
         """Return the numbers for `summed`, and drop the traces if anything else has changed."""
@@ -234,14 +234,15 @@ class RowFunction:
         return [(self.shapes[number], group) for number, group in groups.items()]
 
     def _sort_by_shape(self) -> None:
-        known: dict[tuple[Structure, ...], int] = {}
+        known: dict[object, int] = {}
         number, latest = 0, None
         for row, parts in enumerate(zip(*self.columns)):
             flattened = list(map(flatten, parts))
             leaves = [leaf for own, _ in flattened for leaf in own]
             structures, kinds = [structure for _, structure in flattened], list(map(type, leaves))
-            if structures != latest:
-                latest, number = structures, known.setdefault(tuple(structures), len(known))
+            key = (*structures, *kinds) if self._watch.asks_for_types else tuple(structures)
+            if key != latest:  # comparing is much quicker than hashing
+                latest, number = key, known.setdefault(key, len(known))
             if number == len(self.shapes):
                 self.shapes.append(Shape(structures, [], kinds, []))
             shape = self.shapes[number]

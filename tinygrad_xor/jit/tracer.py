@@ -108,8 +108,7 @@ class Trace:
         number: float = Value.data.fget(value)  # type: ignore[attr-defined]
         if value in self._slots:
             return self._symbols.setdefault(value, self.weight(self._slots[value], number))
-        ancestors = topological_order(value, since=self.start)
-        if any(node.born < self.start or node in self._symbols for node in ancestors):
+        if topological_order(value, since=self.start)[0].born < self.start:
             self.doubt = "it uses a Value from a place that jit cannot watch"
         return number
 

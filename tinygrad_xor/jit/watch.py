@@ -51,6 +51,7 @@ class Watch:
     def __init__(self) -> None:
         self.values: list[Value] = []
         self.is_open = False  # the function also reaches things that cannot be seen into
+        self.asks_for_types = False  # so an int may not be traced as a float
         self.makes_randomness = ""  # the name by which it does, if any
         self.size = 0  # roughly the words of memory that the snapshot takes
         self._variables: list[Variable] = []

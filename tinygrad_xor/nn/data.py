@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from math import inf, isfinite
 from typing import Any, TypeVar
 
-from ..floats import as_list, describe, finite
+from ..floats import as_list, describe, finite, is_time
 from .frames import check_same_order, column_names, is_labelled
 
 Row = Any  # a number, or a list of rows
@@ -89,7 +89,7 @@ def _read(part: Any, place: list[int], depth: int) -> Row:
 
 def _parts(data: Any, name: str) -> list[Any] | None:
     """Like `as_list`, but refuse NumPy's dates, which it would turn into counts of nanoseconds."""
-    if getattr(getattr(data, "dtype", None), "kind", None) in ("M", "m"):
+    if is_time(data):
         raise ValueError(f"{name} holds times ({data.dtype}): convert them to numbers, as of days")
     return as_list(data)
 

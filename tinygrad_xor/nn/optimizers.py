@@ -118,8 +118,10 @@ class Optimizer:
         """Write the outcome of some steps. Ctrl-C cannot part the weights from the state."""
         try:
             assign(self.params, weights)
-        finally:
             self.state = state
+        except KeyboardInterrupt:
+            self.commit(weights, state)
+            raise
 
 
 @cache
