@@ -3,6 +3,7 @@ from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pytest
 from support import relatively
 
@@ -292,3 +293,29 @@ def test_overwriting_a_results_data_does_not_reach_its_own_slope():
         return y
 
     assert grad(f)(1) == grad(f)(Value(1)).data == hessian(f)(1) == math.e
+
+
+def test_a_series_is_taken_for_an_array_only_if_that_changes_nothing():
+    series = pd.Series([1.0, 2.0], index=[1, 0])
+    assert grad(lambda x: (x**2).sum())(series).tolist() == [2, 4]
+    assert grad(lambda x: x[1].exp() * 0 + x[0])(series).tolist() == [1, 0]
+    for f in (lambda x: x["s"].std()), (lambda x: x["s"][0]):
+        with pytest.raises(TypeError, match=r"np\.asarray"):
+            grad(f)({"s": series})
+
+
+def test_a_value_is_a_scalar_to_numpy():
+    assert value_and_grad(lambda x: x * x if np.isscalar(x) else x)(3) == (9, 6)
+
+
+@pytest.mark.parametrize(
+    ("f", "name"),
+    [
+        (lambda x: np.log(np.clip(x, 0.1, 2)).sum(), "log"),
+        (lambda x: np.arctan2(1.0, x).sum(), "atan2"),
+    ],
+)
+def test_a_ufunc_that_meets_a_plain_number_points_to_our_function(f, name):
+    with pytest.raises((TypeError, AttributeError)) as caught:
+        grad(f)(np.array([1.0, 3.0]))
+    assert f"tinygrad_xor.{name} takes any mix" in caught.value.__notes__[0]

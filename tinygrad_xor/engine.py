@@ -28,6 +28,7 @@ from .sweeps import careful_gradients, refuse_if_stale
 
 clock = count()  # numbers the nodes in the order of their birth
 _one_pass_at_a_time = RLock()  # a pass keeps its notes on the nodes, which threads may share
+CONSTANT: Value  # a dummy input, in the place of each plain number such as the 2 of `x * 2`
 
 
 class Value(Manners):
@@ -38,18 +39,21 @@ class Value(Manners):
     >>> y.backward()
     >>> y.data, x.grad
     (15.0, 8.0)
+
+    Methods such as `.tanh()` are in `methods.py`, and comparing and printing in `manners.py`.
     """
 
-    # Most nodes have at most two inputs, _a and _b. Their numbers were _x and _y, and the slopes
-    # in them are _da and _db. A wider node keeps three lists of the same things in _wide.
-    # Lists for all would be tidier, but would double the time, in Python's garbage collector.
+    # A node's inputs are _a and _b (micrograd's _prev), and its slopes in them are _da and _db (in
+    # the place of micrograd's _backward). _x and _y are the numbers that those inputs had.
+    # A node with more inputs, such as a neuron's sum, keeps three lists of the same in _wide.
+    # Lists for all would be tidier, but Python's garbage collector would then double the time.
     __slots__ = ("_data", "_grad", "label", "op", "born", "_walk", "_total", "__dict__",  # noqa: RUF023
                  "_a", "_b", "_x", "_y", "_da", "_db", "_wide")  # fmt: skip
 
     _a: Value; _x: float; _da: float  # fmt: skip  # noqa: E702
     _b: Value; _y: float; _db: float  # fmt: skip  # noqa: E702
     _wide: tuple[Sequence[Value], Sequence[float], Sequence[float]] | None
-    _total: float  # this node's gradient so far, during a backward pass
+    _total: float  # a backward pass adds up here, and copies to .grad only if it succeeds
 
     def __init__(self, data: float, *, label: str = "") -> None:
         self._data = data if type(data) is float and isfinite(data) else finite(data)
@@ -65,15 +69,33 @@ class Value(Manners):
         if type(self) is type(other) is Value:
             x, y = self._data, other._data
             if isfinite(out := x + y):
-                return _node(ADD, out, self, other, x, y, 1.0, 1.0)  # both slopes are 1
+                return _node(ADD, out, self, other, x, y, da=1.0, db=1.0)
         return _binary(ADD, self, other)
 
     def __mul__(self, other: Value | float) -> Value:
         if type(self) is type(other) is Value:
             x, y = self._data, other._data
             if isfinite(out := x * y):
-                return _node(MUL, out, self, other, x, y, y, x)  # each slope is the other factor
+                return _node(MUL, out, self, other, x, y, da=y, db=x)
         return _binary(MUL, self, other)
+
+    def _chain_rule(self) -> list[Value]:
+        """Return all the nodes that led to this one, each with its gradient in `_total`."""
+        nodes = topological_order(self)
+        for node in nodes:
+            node._total = 0.0
+        self._total, CONSTANT._total = 1.0, 0.0
+        for node in reversed(nodes):
+            if node.op is None:  # a leaf has no inputs
+                continue
+            if node._wide is None:
+                node._a._total += node._da * node._total
+                node._b._total += node._db * node._total
+            else:
+                upstream, (sources, _, slopes) = node._total, node._wide
+                for source, slope in zip(sources, slopes):
+                    source._total += slope * upstream
+        return nodes
 
     def backward(self) -> None:
         """Find the slope of this `Value` in everything that went into it.
@@ -83,31 +105,9 @@ class Value(Manners):
         with _one_pass_at_a_time:
             nodes = self._chain_rule()
             refuse_if_stale(self, nodes)
-            leaf_grads = [node._grad + node._total for node in nodes if node.op is None]
-            if not isfinite(sum(leaf_grads) + CONSTANT._total):  # some slope is infinite
-                totals = careful_gradients(nodes, [node._total for node in nodes])  # or it raises
-                for node, total in zip(nodes, totals):
-                    node._total = total
-            for node in nodes:  # only now, so that a failure changes nothing
+            _deal_with_infinite_slopes(nodes)
+            for node in nodes:
                 node._grad = node._grad + node._total if node.op is None else node._total
-
-    def _chain_rule(self) -> list[Value]:
-        """Return all the nodes that led to this one, each with its gradient in `_total`."""
-        nodes = topological_order(self)
-        for node in nodes:
-            node._total = 0.0
-        self._total, CONSTANT._total = 1.0, 0.0
-        for node in reversed(nodes):
-            if node.op is None:
-                continue
-            if node._wide:
-                upstream, (sources, _, slopes) = node._total, node._wide
-                for source, slope in zip(sources, slopes):
-                    source._total += slope * upstream
-            else:
-                node._a._total += node._da * node._total
-                node._b._total += node._db * node._total
-        return nodes
 
     # fmt: off
     def __sub__(self, other: Value | float) -> Value: return _binary(SUB, self, other)
@@ -179,7 +179,7 @@ class Value(Manners):
         return apply(op, (self,))
 
 
-CONSTANT = Value(0.0)  # stands in for the source of a plain number; its gradient is thrown away
+CONSTANT = Value(0.0)
 _PLAIN = {float, int}
 _new, _birth = object.__new__, attrgetter("born")
 
@@ -245,7 +245,7 @@ def _node(
     return node
 
 
-# The backward pass
+# Helpers of the backward pass
 
 
 def topological_order(*outputs: Value, since: int = 0) -> list[Value]:
@@ -265,8 +265,16 @@ def topological_order(*outputs: Value, since: int = 0) -> list[Value]:
                     if source._walk is not this_walk:
                         source._walk = this_walk
                         pending.append(source)
-    nodes.sort(key=_birth)  # nothing is made before its inputs are
+    nodes.sort(key=_birth)  # nothing is made before its inputs, so this is build_topo's job
     return nodes
+
+
+def _deal_with_infinite_slopes(nodes: list[Value]) -> None:
+    """Raise if one matters, and else mend the totals. Its inf or nan has spread down every path."""
+    at_the_ends = [node._grad + node._total for node in nodes if node.op is None]
+    if not isfinite(sum(at_the_ends) + CONSTANT._total):
+        for node, total in zip(nodes, careful_gradients(nodes, [node._total for node in nodes])):
+            node._total = total
 
 
 def gradients(output: Value, variables: Sequence[Value]) -> list[float]:

@@ -14,6 +14,7 @@ def finite(number: Any) -> float:
         if getattr(number, "ndim", None) == 0 and not is_time(number):  # NumPy's or PyTorch's
             number = number.tolist()
         is_decimal = isinstance(number, Number) and not isinstance(number, Complex)
+        is_decimal = is_decimal and not hasattr(number, "apply_op")  # a Value is a Number too
         if not (isinstance(number, Real) or is_decimal) or is_time(number):
             raise TypeError(f"expected a real number, got {describe(number)}")
     if not isfinite(checked := float(number)):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from numbers import Number
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from .methods import Methods
@@ -79,9 +80,9 @@ class Manners(Methods):
 
     def __float__(self) -> NoReturn:
         raise TypeError(
-            "turning a Value into a float would drop its gradient. In place of a function of math, "
-            "use tinygrad_xor's of the same name, as exp(x) or lgamma(x); if there is none, "
-            "make one with primitive"
+            "turning a Value into a float would drop its gradient. Leave out any cast, as "
+            "dtype=float. In place of a function of math, use tinygrad_xor's of the same name, "
+            "as exp(x) or lgamma(x); if there is none, make one with primitive"
         )
 
     def _no_such_hook(self, *anything: object) -> NoReturn:
@@ -91,6 +92,9 @@ class Manners(Methods):
         )
 
     _backward = _prev = _op = property(_no_such_hook, _no_such_hook)
+
+
+Number.register(Manners)  # so that np.isscalar() says what it would say of a float
 
 
 def _stands_for_float(value: Manners) -> bool:

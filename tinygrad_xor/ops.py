@@ -2,9 +2,13 @@
 
     Op(name, forward function, slope in the first input, slope in the second input)
 
-A slope receives the inputs and then the result, `out`. That is all the calculus there is: the
-chain rule in `engine.py` does the rest. `special.py` has the rarer functions, and keeps a few of
-these textbook slopes accurate far out in their tails.
+A slope receives the inputs and then the result, `out`. Take MUL: out = a * b, so its slope in a is
+b. Where micrograd writes `a.grad += b.data * out.grad`, the table says only `b`, and the chain rule
+in `engine.py` does the rest. The `cos` in the slope of `sin` is this table's own, so a slope can be
+differentiated in its turn.
+
+Operations in CAPITALS stand behind operators. `special.py` has the rarer functions, and keeps a few
+of these textbook slopes accurate far out in their tails.
 """
 
 import math
@@ -32,6 +36,13 @@ tanh = Op("tanh", math.tanh, lambda x, out: 1 - out**2,     doc="An S-curve from
 atan = Op("atan", math.atan, lambda x, out: 1 / (1 + x**2), doc="The inverse of tan.")
 # fmt: on
 
+# Times a number, a comparison counts as 1 or 0. So no slope needs an `if`.
+relu = Op(
+    "relu",
+    lambda x: x if x > 0.0 else 0.0,
+    lambda x, out: 1.0 * (x > 0),
+    doc="x if it is positive, else 0.",
+)
 log1p = Op("log1p", math.log1p, lambda x, out: 1 / (1 + x), doc="log(1 + x), accurate near 0.")
 
 
@@ -65,14 +76,8 @@ normal_pdf = Op(
 )
 
 
-# Functions with a kink. Times a number, a comparison counts as 1 or 0, so no slope needs an `if`.
+# More functions with a kink
 
-relu = Op(
-    "relu",
-    lambda x: x if x > 0.0 else 0.0,
-    lambda x, out: 1.0 * (x > 0),
-    doc="x if it is positive, else 0.",
-)
 leaky_relu = Op(
     "leaky_relu",
     lambda x: x if x > 0.0 else 0.01 * x,
@@ -104,7 +109,7 @@ minimum = Op(
 where = Op(
     "where",
     lambda condition, a, b: a if condition else b,
-    flat,
+    flat,  # a slope of 0
     lambda condition, a, b, out: 1.0 * (condition != 0),
     lambda condition, a, b, out: 1.0 * (condition == 0),
     doc="where(condition, a, b) is a if the condition holds, else b. Both are computed first.",
@@ -124,8 +129,9 @@ def _dot(*numbers: float) -> float:
 
 
 def _dot_slopes(*arguments: Any) -> tuple[Any, ...]:
-    n = len(arguments) // 2 - 1
-    return arguments[n:-2] + arguments[:n] + (1.0,)  # b for each a, a for each b, 1 for the start
+    n = len(arguments) // 2 - 1  # the last two are the start and the result
+    a, b = arguments[:n], arguments[n:-2]
+    return b + a + (1.0,)  # the slope in a[i] is b[i], in b[i] it is a[i], and in the start 1
 
 
 DOT = Op("dot", _dot, gradient=_dot_slopes)

@@ -14,8 +14,8 @@ connected to it. So then the sweep runs on `Value`s, and otherwise on floats. No
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
-from math import isfinite
+from functools import cached_property, partial
+from math import isclose, isfinite
 from typing import Any, Literal, Protocol, overload
 
 from .engine import Value, apply, clock, gradients, number_of, topological_order
@@ -29,6 +29,7 @@ from .trees import (
     check_leaves,
     flatten,
     is_array,
+    is_foreign_array,
     paths,
     rebuild,
     split_arrays,
@@ -167,11 +168,14 @@ class _Run:
 
         self.start = next(clock)
         self.variables = [apply(VARIABLE, (number,)) for number in point]
-        supply = iter(self.variables)
+        supply, given = iter(self.variables), list(args)
         for position, structure in zip(positions, parts):
             args[position] = rebuild(structure, supply)
         try:
             returned = f(*args, **kwargs)
+        except (TypeError, AttributeError) as error:
+            _explain_a_mixed_array(error)
+            raise
         finally:
             for variable in self.variables:
                 variable.op = IDENTITY  # from now on, == tells them apart like any other Values
@@ -182,6 +186,9 @@ class _Run:
                 )
             returned, self.aux = returned
         self.outputs, self.output_structure = read_numbers(returned, "the result of f")
+
+        if any(_has_foreign_arrays(given[i], part) for i, part in zip(positions, parts)):
+            _refuse_another_function(self.outputs, partial(f, *given, **kwargs), has_aux)
 
         self.ends = [output for output in self.outputs if isinstance(output, Value)]
         self.nodes = topological_order(*self.ends, since=self.start)
@@ -227,6 +234,41 @@ class _Run:
         if self.gives_values:
             return [x if isinstance(x, Value) else apply(IDENTITY, (x,)) for x in results]
         return [x if type(x) is float else number_of(x) for x in results]
+
+
+def _explain_a_mixed_array(error: Exception) -> None:
+    """NumPy's log of an array of objects calls each entry's .log(), and a float has none."""
+    cause = error if isinstance(error, AttributeError) else error.__cause__
+    is_on_a_number = isinstance(cause, AttributeError) and isinstance(cause.obj, float | int)
+    if is_on_a_number and hasattr(Value, name := getattr(cause, "name", None) or ""):
+        error.add_note(
+            f"NumPy's {name} cannot take plain numbers among Values, as np.maximum, np.clip and "
+            f"np.where leave them. tinygrad_xor.{name.replace('arc', 'a')} takes any mix."
+        )
+
+
+def _has_foreign_arrays(tree: Any, structure: Structure) -> bool:
+    if structure is LEAF or (
+        structure.kind is list and structure.parts.count(LEAF) == structure.size
+    ):
+        return False
+    return any(map(is_foreign_array, flatten(tree, is_leaf=is_array)[0]))
+
+
+def _refuse_another_function(outputs: list[Any], plain: Function, has_aux: bool) -> None:
+    """f got a NumPy array for a series or a tensor. Make sure that this made no difference."""
+    try:
+        expected = read_numbers(plain()[0] if has_aux else plain())[0]
+    except (TypeError, AttributeError):  # it is written for Values, and so for what it got
+        return
+    pairs = zip(map(number_of, outputs), map(number_of, expected))
+    if len(outputs) != len(expected) or not all(
+        isclose(a, b, rel_tol=1e-5, abs_tol=1e-9) for a, b in pairs
+    ):
+        raise TypeError(
+            "f gets a NumPy array in the place of a pandas or PyTorch one, and then gives another "
+            "result, as std() and labels do: write f for NumPy, and pass np.asarray(x)"
+        )
 
 
 def read_numbers(tree: Any, name: str = "x") -> tuple[list[Any], Structure]:

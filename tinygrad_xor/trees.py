@@ -37,8 +37,13 @@ _NUMBERS = {float, int}
 
 def is_array(thing: object) -> bool:
     """Say whether this is an array of NumPy, PyTorch, JAX or pandas, and not a NumPy scalar."""
-    is_sized = hasattr(thing, "__array__") and hasattr(thing, "__len__")
+    is_sized = hasattr(thing, "__array__") and hasattr(thing, "__len__") and hasattr(thing, "shape")
     return is_sized and not isinstance(thing, str | bytes | type)
+
+
+def is_foreign_array(thing: object) -> bool:
+    """Say whether this is an array whose arithmetic may differ from plain NumPy's."""
+    return is_array(thing) and type(thing).__name__ != "ndarray"
 
 
 def flatten(
@@ -49,7 +54,7 @@ def flatten(
     The tree may also be any other sequence or iterator, which counts as a list.
     Whatever `is_leaf` accepts is left whole.
     """
-    if is_leaf is None and (usual := _flatten_table(tree)):
+    if not (is_leaf and is_leaf(tree)) and (usual := _flatten_table(tree)):
         return usual
     is_listable = isinstance(tree, Sequence | Iterator) and not (is_leaf and is_leaf(tree))
     if is_listable and not isinstance(tree, list | tuple | str | bytes):

@@ -11,6 +11,7 @@ from types import SimpleNamespace
 
 import cloudpickle
 import numpy as np
+import pandas as pd
 import pytest
 from support import XS, relatively
 
@@ -482,6 +483,7 @@ def test_deep_and_wide_graphs_compile():
     for x in 1.0, 2.0, -1.0:
         assert fast(x) == relatively(value_and_grad(deep)(x), 1e-10)
         assert fast.source.count("\n") > 20_000 or x < 0  # long enough to be compiled in pieces
+    assert jit(sum)([1.0] * 10_000) == jit(lambda x: tx.dot(x, x))([1.0] * 10_000) == 10_000
     assert jit(grad(lambda x: tx.dot(x, x)))([1.0] * 10_000) == [2] * 10_000
 
 
@@ -533,8 +535,8 @@ def test_a_thread_pool_within_a_compiled_function_gives_fresh_answers():
 
 
 def test_whole_numbers_stay_exact_beyond_the_reach_of_floats():
-    fast = jit(lambda n: (n * n + 1) % 10)
-    assert [fast(3), fast(10**9 + 3)] == [0, 0]
+    fast = jit(lambda n: n * n % 10)
+    assert [fast(3), fast(10**9 + 3)] == [9, 9]
 
 
 def test_the_sign_of_a_constant_zero_is_kept():
@@ -563,3 +565,50 @@ def test_a_result_of_many_values_is_found_eagerly():
     w = Value(2)
     fast = jit(lambda x: [w * x * i for i in range(17)])
     assert fast(1.0)[16].data == 32 and "detach=True" in fast.source
+
+
+@pytest.mark.parametrize(
+    ("f", "make"),
+    [
+        (lambda s: s.std() + s[0], lambda k: pd.Series([k, 2, 4.0], index=[2, 0, 1])),
+        (
+            lambda d: d.mean().sum() + d["a"].iloc[0],
+            lambda k: pd.DataFrame({"a": [k, 2], "b": [3, 5]}),
+        ),
+        (lambda s: (s * 2).tolist(), lambda k: pd.Series([k, 2.0])),
+        (lambda m: int((m[0] + m[1]).sum()), lambda k: np.array([[k > 1, False], [True, True]])),
+        (lambda m: int((m * 2).sum()), lambda k: np.array([60 * k, 100], np.uint8)),
+        (lambda t: t[1] - t[0], lambda k: [17 * 10**17 + k, 17 * 10**17 + 100]),
+        (lambda p: p(2.0), lambda k: np.poly1d([k, 2])),
+    ],
+)
+def test_an_argument_with_its_own_arithmetic_keeps_it(f, make):
+    first, further = jit(f), jit(lambda x, argument: f(argument))
+    for k in 1, 2, 3:
+        assert first(make(k)) == further(1.0, make(k)) == f(make(k))
+    assert type(jit(lambda x: x * pd.Series([1.0]))(2.0)) is pd.Series
+
+
+def test_detach_holds_within_another_compiled_function():
+    w = Value(3)
+    target = jit(lambda x: w * x, detach=True)
+    jit(lambda x: w * target(x))(2.0).backward()
+    assert w.grad == 6
+
+
+def test_a_change_to_an_argument_is_refused_unless_it_is_scratch_work_on_x():
+    def step(p, g):
+        p -= g
+
+    def shift(x, p):
+        p[0] += x[0]
+        return x
+
+    with pytest.raises(TypeError, match="changes argument 0 in place"):
+        jit(step)(np.ones(2), np.ones(2))
+    fast = jit(shift)
+    for p in [1.0], [2.0], [3.0]:
+        with pytest.raises(TypeError, match=r"keeps state|changes argument 1"):
+            fast([1.0], copy := list(p))
+        assert copy == p
+    assert jit(lambda x: shift(x, x))(x := [1.0]) == [2] and x == [1]

@@ -161,7 +161,7 @@ def test_a_column_of_ints_and_floats_is_not_rounded_or_mistaken():
             return self.w * self.factor(x)
 
     rows = [1, 0.5] * 50
-    assert Scaled(lambda x: x).predict(rows) == rows
+    assert Scaled(float).predict(rows) == rows
     assert Scaled(lambda x: 10 if isinstance(x, int) else x).predict(rows) == [10, 0.5] * 50
     fast = tx.jit(lambda x: [10 if isinstance(v, int) else v for v in x])
     assert [fast([0.5, 0.5]), fast([1, 0.5]), fast([0.5, 1])] == [[0.5, 0.5], [10, 0.5], [0.5, 10]]
@@ -173,7 +173,10 @@ def test_a_loss_that_uses_a_value_computed_beforehand_is_run_eagerly():
         penalty = model.parameters()[0] ** 2
         return fit(model, XS, YS, loss=lambda p, y: mse(p, y) + penalty, epochs=3, jit=jit)
 
-    assert run(True).loss == within(run(False).loss, 1e-12)
+    history = run(True)
+    assert (
+        history.loss == within(run(False).loss, 1e-12) and "computed outside" in history.why_eager
+    )
 
 
 def test_state_that_only_an_eager_row_changes_is_still_seen():
@@ -189,3 +192,10 @@ def test_state_that_only_an_eager_row_changes_is_still_seen():
     xs, ys = [[1.0]] * 49 + [[1.0, 2.0]], [0] * 50
     runs = [fit(Rare(), xs, ys, epochs=3, lr=0, jit=jit) for jit in (False, None)]
     assert runs[1].loss == within(runs[0].loss, 1e-12) and "factor" in runs[1].why_eager
+
+
+def test_rows_with_whole_numbers_beyond_floats_are_run_eagerly():
+    model = Table(lookup)
+    rows = [[2**60 + 1, 2**60]] * 50
+    history = fit(model, rows, rows, loss=lambda p, y: 0 * p + (y[0] - y[1]), epochs=1)
+    assert history.loss == [1] and "whole number" in history.why_eager

@@ -10,6 +10,7 @@ import types
 import weakref
 from collections import UserDict, deque
 from dataclasses import dataclass
+from operator import attrgetter
 
 import numpy as np
 import pandas as pd
@@ -92,6 +93,19 @@ CAPTURED = {
     "slot": (Slotted, lambda h: h.k, set_k),
     "namespace": (lambda: types.SimpleNamespace(k=1), lambda h: h.k, set_k),
     "module": (a_module, lambda h: h.k, set_k),
+    "attrgetter": (
+        lambda: (Settings(), attrgetter("k")),
+        lambda h: h[1](h[0]),
+        lambda h: set_k(h[0]),
+    ),
+    "new on a class": (lambda: type("Own", (), {}), lambda h: getattr(h, "k", 1), set_k),
+    "new on a module": (lambda: types.ModuleType("own"), lambda h: getattr(h, "k", 1), set_k),
+    "new on a Value": (lambda: Value(0), lambda h: getattr(h, "k", 1), set_k),
+    "label": (
+        lambda: Value(0, label="a"),
+        lambda h: len(h.label),
+        lambda h: setattr(h, "label", "hello"),
+    ),
     "list": (lambda: [1.0], sum, set_first),
     "longer list": (lambda: [1.0], sum, lambda h: h.append(4)),
     "nested": (
@@ -219,3 +233,34 @@ def test_setting_up_once_and_logging_are_not_state():
     lazy, logger = Lazy(), logging.getLogger("lazy")
     fast = jit(lambda x: logger.debug("called") or lazy.k * x)
     assert [fast(1.0), fast(2.0)] == [3, 6] and fast.source.startswith("def")
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [np.vectorize, lambda f: np.frompyfunc(f, 1, 1), lambda f: primitive("p", f, lambda x, out: 1)],
+)
+def test_a_change_is_seen_through_a_wrapper_that_is_called_on_a_constant(wrap):
+    k = 1.0
+    helper = wrap(lambda t: k * t)
+    fast = jit(lambda x: x * float(helper(1.0)))
+    assert fast(1.0) == 1
+    k = 5.0
+    assert fast(1.0) == 5
+
+
+def test_a_module_of_ones_own_is_watched_even_with_a_standard_name(monkeypatch, tmp_path):
+    wave = types.ModuleType("wave")
+    wave.__file__ = str(tmp_path / "wave.py")
+    exec("c = 1.0\ndef speed(x): return c * x", vars(wave))
+    monkeypatch.setitem(sys.modules, "wave", wave)
+    fast = jit(lambda x: wave.speed(x))
+    assert fast(1.0) == 1
+    wave.c = 5.0
+    assert fast(1.0) == 5
+
+
+def test_a_draw_that_a_library_makes_is_refused():
+    torch = pytest.importorskip("torch")
+    for draw in lambda: torch.rand(1).item(), lambda: pd.Series([1, 1]).sample().item():
+        with pytest.raises(TypeError, match="draws random numbers"):
+            jit(lambda x, draw=draw: x * (draw() > 1e-9))(1.0)

@@ -195,3 +195,10 @@ def test_a_relu_output_is_stretched_to_its_targets():
     model = MLP(2, [8, 1], output="relu", seed=0)
     fit(model, RAW, PRICES, epochs=200)
     assert error_of(model) < 0.01 * PRICES.var()
+
+
+@pytest.mark.parametrize(
+    ("mean", "spread", "is_raw"), [(0, 3.5, False), (0, 4.5, True), (7, 3, False), (9, 3, True)]
+)
+def test_where_unit_scale_ends(mean, spread, is_raw):
+    assert scaling.is_raw([mean - spread, mean + spread] * 10) == is_raw

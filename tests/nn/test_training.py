@@ -374,3 +374,9 @@ def test_a_validation_row_that_becomes_surely_wrong_counts_as_infinite():
     model = Neuron(1, activation="sigmoid", init="zeros")
     history = fit(model, [1], [1], loss="bce", lr=20, epochs=1, validation=([1], [0]))
     assert history.validation_loss == [math.inf]
+
+
+def test_a_short_run_whose_loss_grows_a_millionfold_has_diverged():
+    model = MLP(1, [1], seed=0)
+    with pytest.raises(OverflowError, match=r"the loss grew from .* to \S+e\+0[678] "):
+        fit(model, [1, 2, 3], [2, 4, 6], optimizer=SGD(model.parameters(), 0.5), epochs=6)

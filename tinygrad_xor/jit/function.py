@@ -13,7 +13,7 @@ from typing import Any, Protocol, cast, overload
 from ..engine import Value, topological_order
 from ..floats import describe
 from ..ops import VARIABLE
-from ..transforms import Function
+from ..transforms import Function, settle
 from ..trees import flatten
 from . import reach
 from .arguments import Call, Place
@@ -146,7 +146,8 @@ class _Cache:
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if active.get():  # within another compiled function, this one is just more to trace
-            return self.f(*args, **kwargs)
+            result = self.f(*args, **kwargs)
+            return settle(result, 0, detach=True) if self.detach else result
         call = Call(args, kwargs, self.data)
         self.budget.earn()
         fresh: dict[_Entry, bool] = {}

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import dis
 import gc
+import os
 import random
 import sys
 import weakref
@@ -16,6 +17,7 @@ from array import array
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Mapping, MappingView, Sequence
 from functools import lru_cache, partial
+from operator import attrgetter, methodcaller
 from types import CodeType, FunctionType, MappingProxyType, MemberDescriptorType, ModuleType
 from typing import Any, NamedTuple
 
@@ -25,6 +27,7 @@ from ..trees import is_array
 from .watch import ATOMS, MISSING, Variable, Watch
 
 OURS = __name__.partition(".")[0]
+STANDARD_LIBRARY = os.path.dirname(dis.__file__)
 PURE = {OURS, "math", "operator", "_operator", "builtins"}
 TRUSTED = {"numpy", "scipy", "pandas", "torch", "jax", "jaxlib", "sklearn", "matplotlib", "numba"}
 TRUSTED |= {"pytest", "_pytest", "hypothesis", "IPython", "ipykernel", "tqdm"}
@@ -32,13 +35,19 @@ TRUSTED |= {"pytest", "_pytest", "hypothesis", "IPython", "ipykernel", "tqdm"}
 # What code may be up to, if it uses one of these names
 READS_ANY_ATTRIBUTE = {"getattr", "vars", "__dict__", "attrgetter", "asdict", "astuple", "replace"}
 READS_ANY_ATTRIBUTE |= {"copy", "deepcopy", "parameters", "named_parameters", "state_dict"}
+ASKS_WHAT_IS_THERE = {"getattr", "hasattr", "vars", "__dict__", "except"}
 CALLS_ANY_METHOD = {"getattr", "methodcaller"}
 LOOKS_BEYOND_NUMBERS = {"type", "id", "open", "input", "next", "hasattr", "eval", "is", "except"}
 TELLS_INT_FROM_FLOAT = {"isinstance", "type", "__class__", "hasattr", "str", "repr", "match"}
 MAKES_RANDOMNESS = {"default_rng", "Random", "RandomState", "SystemRandom", "urandom", "secrets"}
 KEYWORDS = {"IS_OP": "is", "PUSH_EXC_INFO": "except", "MATCH_CLASS": "match"}  # they count as names
+GLOBAL_GENERATORS = [
+    ("random", "getstate", "setstate"),
+    ("numpy.random", "get_state", "set_state"),
+    ("torch", "get_rng_state", "set_rng_state"),
+]
 HEAP_TYPE = 1 << 9  # among the flags of a class
-ANY_ATTRIBUTE, ANY_METHOD = "any attribute", "any method"
+ANY_ATTRIBUTE, ANY_METHOD, ANY_MISSING = "any attribute", "any method", "any missing attribute"
 
 
 def watch(*roots: object) -> Watch:
@@ -61,6 +70,10 @@ class _Search:
             if type(thing) not in ATOMS and type(thing) is not CodeType and id(thing) not in seen:
                 seen[id(thing)] = thing
                 self.visit(name, thing)
+        if self.found.is_open:  # a library's code may draw from a global generator
+            for module, get, put in GLOBAL_GENERATORS:
+                if library := sys.modules.get(module):
+                    self.found.add_generator(getattr(library, get), getattr(library, put))
 
     def follow(self, name: str, things: Sequence[object]) -> None:
         self.pending += [(name, thing) for thing in reversed(things) if type(thing) is not float]
@@ -74,6 +87,9 @@ class _Search:
         elif isinstance(thing, Value):
             self.found.values.append(thing)
             self.visit_attributes(vars(thing))
+            self.when_named(
+                "label", partial(self.watch, Variable("label", "label", owner=thing)), ""
+            )
         elif isinstance(thing, FunctionType):
             self.visit_function(thing)
         elif isinstance(thing, ModuleType):
@@ -81,8 +97,12 @@ class _Search:
         elif isinstance(thing, type):
             self.name_attributes(["__init__"] if _is_own(thing) else [])
             self.visit_class(thing)
-        elif isinstance(thing, Op):  # a forward function runs on each call, so it is never stale
-            self.follow(name, thing.partials if isinstance(thing, Primitive) else ())
+        elif isinstance(thing, Op):
+            self.follow(
+                name, (thing.forward, *thing.partials) if isinstance(thing, Primitive) else ()
+            )
+        elif isinstance(thing, attrgetter | methodcaller):
+            self.name_attributes([ANY_ATTRIBUTE, ANY_METHOD])
         elif isinstance(thing, partial):
             self.follow(name, (thing.func, thing.args, thing.keywords))
         elif isinstance(thing, MappingProxyType | MappingView):  # a window on a dict
@@ -129,6 +149,7 @@ class _Search:
         self.name_attributes(names.attributes)
         self.name_attributes([ANY_ATTRIBUTE] if used & READS_ANY_ATTRIBUTE else [])
         self.name_attributes([ANY_METHOD] if used & CALLS_ANY_METHOD else [])
+        self.name_attributes([ANY_MISSING] if used & ASKS_WHAT_IS_THERE else [])
         self.name_attributes(["__init__"] if used & {"type", "__class__"} else [])
         self.found.is_open |= bool(names.imports or used & LOOKS_BEYOND_NUMBERS)
         self.found.asks_for_types |= bool(used & TELLS_INT_FROM_FLOAT)
@@ -148,6 +169,9 @@ class _Search:
             return
         self.classes.add(kind)
         own = [base for base in kind.__mro__ if _is_own(base)]
+
+        for base in own:
+            self.when_named(ANY_MISSING, partial(self.found.add_object, vars(base)), ANY_MISSING)
 
         def visit_member(key: str, member: object) -> None:
             self.follow(key, [member])
@@ -190,16 +214,17 @@ class _Search:
         else:
             self.found.is_open |= _is_library(package) and package != OURS
         if package in TRUSTED and hasattr(thing, "__name__"):  # a function, such as np.exp
-            return
+            held = [*gc.get_referents(thing), *getattr(thing, "__dict__", {}).values()]
+            return self.follow(name, [f for f in held if callable(f)])  # as np.vectorize holds one
         self.visit_class(kind)
         if type(attributes := getattr(thing, "__dict__", None)) is dict:
             # Code that we do not read may use any attribute. But the standard library's loggers,
             # locks and pools change theirs all the time, and those have no bearing on a result.
-            self.visit_attributes(
-                attributes, package in TRUSTED or isinstance(thing, Mapping | Sequence)
-            )
+            is_data = not _is_standard(package) or package in ("types", "argparse")
+            are_all_read = package in TRUSTED or isinstance(thing, Mapping | Sequence)
+            self.visit_attributes(attributes, are_all_read)
             self.follow(name, [attributes.get("__wrapped__"), attributes.get("func")])
-            if package not in sys.stdlib_module_names or package in ("types", "argparse"):
+            if is_data:
                 self.found.add_object(attributes)
         for base in kind.__mro__ if hasattr(kind, "__slots__") else ():
             for key, member in vars(base).items():
@@ -207,6 +232,7 @@ class _Search:
                     self.when_named(key, partial(self.watch, Variable(key, key, owner=thing)))
 
     def visit_attributes(self, attributes: dict[str, Any], are_all_read: bool = False) -> None:
+        self.when_named(ANY_MISSING, partial(self.found.add_object, attributes), ANY_MISSING)
         for key in list(attributes):
             if are_all_read:
                 self.watch(Variable(key, key, attributes))
@@ -262,7 +288,13 @@ def _package(module: object) -> str:
 
 def _is_library(module: object) -> bool:
     package = _package(module)
-    return package == OURS or package in TRUSTED or package in sys.stdlib_module_names
+    return package == OURS or package in TRUSTED or _is_standard(package)
+
+
+def _is_standard(package: str) -> bool:
+    """Say whether this is of the standard library, and not a user's own wave.py, say."""
+    path = getattr(sys.modules.get(package), "__file__", None) or STANDARD_LIBRARY
+    return package in sys.stdlib_module_names and path.startswith(STANDARD_LIBRARY)
 
 
 def _is_own(kind: type) -> bool:

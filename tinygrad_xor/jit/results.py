@@ -14,7 +14,7 @@ from ..floats import describe, is_real
 from ..operation import Unlisted
 from ..ops import IDENTITY, VARIABLE
 from ..transforms import Function, connected_to_outside, settle
-from ..trees import ARRAY, LEAF, Structure, flatten, rebuild
+from ..trees import ARRAY, LEAF, Structure, flatten, is_foreign_array, rebuild
 from . import backends, printer
 from .arguments import Call
 from .program import NotCompiledError
@@ -43,7 +43,7 @@ class Result:
 
     def __init__(self, returned: Any, trace: Trace, detach: bool) -> None:
         self.program, self.weights = trace.program, trace.weights
-        leaves, self.structure = flatten(returned, "the result of f")
+        leaves, self.structure = flatten(returned, "the result of f", is_foreign_array)
         connected = set() if detach else connected_to_outside(leaves, trace.start)
         self.values = [i for i, x in enumerate(leaves) if isinstance(x, Value) and x in connected]
         if len(self.values) > MAX_VALUES:
@@ -56,6 +56,8 @@ class Result:
         for x in self.leaves:
             if _is_computed(x):
                 self.program.outputs.append(trace.register(x))
+            elif is_foreign_array(x):
+                raise DoubtfulTraceError(f"it returns a {type(x).__name__}")
             elif not (x is None or isinstance(x, str) or is_real(x)):
                 raise NotCompiledError(
                     f"it returns {describe(x)}",
@@ -167,7 +169,7 @@ def on_floats(f: Function, call: Call, detach: bool) -> Any:
     start = next(clock)
     try:
         result = _whole(call.apply(f))
-        leaves = flatten(result, "the result of f")[0]
+        leaves = flatten(result, "the result of f", is_foreign_array)[0]
         if all(
             [isfinite(x) if isinstance(x, float) else not isinstance(x, complex) for x in leaves]
         ):

@@ -251,6 +251,8 @@ class RowFunction:
             shape.rows.append(row)
             self.shape_of.append(number)
             self.numbers.append(tuple(map(float, leaves)))
+            if self.numbers[-1] != tuple(leaves):
+                return self._give_up(f"row {row} has a whole number that no float can hold")
 
     def _start_afresh(self) -> None:
         self._watch, self._size, self._has_tried = reach.watch(*self.captured), 0, False

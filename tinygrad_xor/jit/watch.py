@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import pickle
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from itertools import chain
 from operator import is_
 from typing import Any, NamedTuple
@@ -55,7 +55,7 @@ class Watch:
         self.makes_randomness = ""  # the name by which it does, if any
         self.size = 0  # roughly the words of memory that the snapshot takes
         self._variables: list[Variable] = []
-        self._objects: list[tuple[dict[str, Any], set[str]]] = []
+        self._objects: list[tuple[Any, set[str]]] = []
         self._containers: list[tuple[str, Any, list[Any]]] = []
         self._arrays: list[tuple[str, Any, tuple[Any, ...], list[Any]]] = []
         self._generators: list[tuple[Callable[[], Any], Callable[[Any], Any], Any]] = []
@@ -70,7 +70,7 @@ class Watch:
         self.size += 20
         return held
 
-    def add_object(self, attributes: dict[str, Any]) -> None:
+    def add_object(self, attributes: Mapping[str, Any]) -> None:
         """Watch for a new attribute, which might hide one of the class."""
         self._objects.append((attributes, set(attributes)))
 
@@ -143,14 +143,17 @@ class Watch:
         self._generators = [(get, put, get()) for get, put, _ in self._generators]
 
     def has_drawn(self) -> bool:
-        return any(pickle.dumps(get()) != pickle.dumps(was) for get, _, was in self._generators)
+        def spelled(state: Any) -> bytes:
+            return pickle.dumps(state.tolist() if hasattr(state, "tolist") else state)
+
+        return any(spelled(get()) != spelled(was) for get, _, was in self._generators)
 
     def undo(self) -> None:
         """Put back whatever has changed, so that a run which is thrown away leaves no mark."""
         for _, put, state in self._generators:
             put(state)
         for attributes, keys in self._objects:
-            for key in attributes.keys() - keys:
+            for key in attributes.keys() - keys if isinstance(attributes, dict) else ():
                 del attributes[key]
         for variable in self._variables:
             if variable.read() is not variable.held:
