@@ -101,7 +101,7 @@ class Watch:
                 return variable.name
         for attributes, keys in self._objects:
             if len(attributes) != len(keys):
-                return min(attributes.keys() ^ keys)
+                return str(min(attributes.keys() ^ keys))
         if self._holds_the_same():
             return ""
         names = [name for name, box, contents in self._containers if not _holds(box, contents)]
