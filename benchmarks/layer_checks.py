@@ -58,11 +58,14 @@ def jax_check(f, x, vjp):
     return "pass"
 
 
+PEERS = {"ours": None, "PyTorch": gradcheck, "JAX": jax_check}
+
+
 def score(seeds, dtype):
     """Print a row for each checker. Ours also checks one layer through PyTorch, and through JAX."""
     cases = [(make, ours) for make in layers.LAYERS]
     cases += [(layers.gated, ours_on_torch), (layers.gated, ours_on_jax)]
-    for name, peer in [("ours", None), ("PyTorch", gradcheck), ("JAX", jax_check)]:
+    for name, peer in PEERS.items():
         tallies = {kind: Counter() for kind in ("right", "array", "entry")}
         for make, own in cases:
             check = peer or own

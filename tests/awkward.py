@@ -1,4 +1,4 @@
-"""Functions that trouble finite differences. `benchmarks/checkers.py` scores peers on them too.
+"""Functions that trouble finite differences.
 
 Each takes a maths module and x, so that mpmath can give the true slope.
 """

@@ -339,6 +339,11 @@ def test_a_faint_factor_fails_in_float32_beside_an_offset_and_in_a_linear_layer(
     assert (
         check_gradient(lambda w: 300 + sines(w), x, lambda w: 1.001 * np.cos(w)).verdict == "fail"
     )
-    f, x, vjp = layers.affine(np.random.default_rng(0))
-    x = {name: array.astype(np.float32) for name, array in x.items()}
-    assert check_gradient(f, x, vjp=layers.planted(vjp, "w", ..., 1.001)).verdict == "fail"
+    for seed in range(3):
+        f, x, vjp = layers.convolution(np.random.default_rng(seed))
+        x = {name: array.astype(np.float32) for name, array in x.items()}
+        assert check_gradient(f, x, vjp=layers.planted(vjp, "b", ..., 1.001)).verdict == "fail"
+
+
+def test_values_are_float64_whatever_array_they_came_from():
+    assert check_gradient(lambda v: v @ v, np.ones(2, np.float32)).resolution < 1e-8

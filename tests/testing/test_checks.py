@@ -432,6 +432,13 @@ def test_cancellation_that_leaves_one_digit_is_no_false_alarm(x):
     assert result.verdict == "inconclusive"
 
 
+def test_a_point_just_beside_a_stair_is_no_false_alarm():
+    def f(x):
+        return (1 - math.cos(x - 1e-4)) / (x - 1e-4) ** 2
+
+    assert check_gradient(f, 1e-4 + 1.06e-8, lambda x: (1e-4 - x) / 12).verdict == "inconclusive"
+
+
 @pytest.mark.parametrize(
     "f", [lambda x: x * 1e16 + x - x * 1e16, lambda x: (x - 0.3) * 2**60 - (x - 0.3) * 2**60 + x]
 )

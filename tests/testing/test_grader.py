@@ -280,9 +280,11 @@ def test_the_lectures_tanh_is_right_with_a_note_on_overflow():
 
 def test_a_limit_of_range_is_no_fault_even_where_graphs_could_reach_it():
     def tanh(x):
-        return math.tanh(x) if abs(x) < 45 else math.nan
+        return math.tanh(x) if abs(x) <= 40 else math.nan
 
-    assert check_engine(variant(tanh=unary(tanh, lambda x, y: 1 - y * y))).ok
+    others = ["__neg__", "__sub__", "__rsub__", "__pow__", "__truediv__", "__rtruediv__"]
+    engine = variant(tanh=unary(tanh, lambda x, y: 1 - y * y), **dict.fromkeys(others))
+    assert check_engine(engine).ok
 
 
 def test_an_engine_in_float32_is_right_with_a_note():

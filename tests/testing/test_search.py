@@ -34,7 +34,7 @@ def profile(**changes):
         (lambda x: x[0] / x[1], [(-5, 5), st.floats(-2, 2)], None),
         (tx.logsumexp, st.lists(st.floats(-3, 3), min_size=1, max_size=3), None),
         (math.sin, (-10, 10), math.cos),
-        (math.atan, st.floats(), lambda x: 1 / (1 + x * x)),
+        (math.sin, st.floats(), math.cos),
         (lambda p: p["a"] * p["b"], {"a": (0, 1), "b": (1, 2)}, None),
         (lambda v: np.sin(2 * v).sum(), [(-1, 1)] * 2, lambda v: 2 * np.cos(2 * np.array(v))),
         (lambda v: np.sin(v + v).sum(), [(-1, 1)] * 2, lambda v: 2 * np.cos(np.add(v, v))),

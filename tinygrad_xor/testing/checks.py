@@ -103,7 +103,7 @@ class _Check:
         self.weights = weights if len(outputs) > 1 else [1.0]
         _refuse_if_random(partial(self.total, self.point), 3, RANDOM_F)
 
-        precision = max(self.x.precision, self.y.precision)
+        precision = DOUBLE if self.is_ours else max(self.x.precision, self.y.precision)
         if precision is DOUBLE and not self.is_ours:
             precision = observed(self.outputs, self.point, outputs)
         try:

@@ -90,13 +90,14 @@ def assert_gradient(
 
 
 def _thinned(seen: list[tuple[list[float], CheckResult]]) -> list[CheckResult]:
-    """Keep one result for all the points that crowd around 0, or around any other spot."""
-    largest = max([abs(x) for numbers, _ in seen for x in numbers], default=0.0)
-    spacing = min(largest, 1.0) / 100 or 1.0
-    spots = {
-        tuple([x - remainder(x, spacing) for x in numbers]): result for numbers, result in seen
-    }
-    return list(spots.values())
+    """Keep one result for all the points that crowd at a spot, as they do at 0 and at infinity."""
+    sizes = [max(map(abs, numbers)) for numbers, _ in seen] or [0.0]
+    spacing, far = min(max(sizes), 1.0) / 100 or 1.0, 1e9 * max(min(sizes), 1.0)
+
+    def spot(x: float) -> float:
+        return max(-far, min(x - remainder(x, spacing), far))
+
+    return list({tuple(map(spot, numbers)): result for numbers, result in seen}.values())
 
 
 def _demand_enough(results: list[CheckResult]) -> None:

@@ -30,9 +30,10 @@ class Comparison(NamedTuple):
     @property
     def is_disputed(self) -> bool:
         """Say whether the two numbers differ clearly, if perhaps too little for a failure."""
-        return self.verdict in ("fail", "inconclusive") and (
-            abs(self.claimed - self.measured) > 2 * self.allowed
-        )
+        gap = abs(self.claimed - self.measured)
+        # A wide gap that is no failure has been found to be the measurement's own fault.
+        is_slightly_off = 2 * self.allowed < gap < abs(self.measured) / 10
+        return self.verdict == "fail" or (self.verdict == "inconclusive" and is_slightly_off)
 
 
 class Claimed(NamedTuple):
