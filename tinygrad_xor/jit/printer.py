@@ -121,7 +121,8 @@ class _Printer:
         program, texts = self.program, self.texts
         uses, must_check = program.survey(checked_later)
         varies = program.varying() if has_loop else [True] * len(uses)
-        checks: list[list[str]] = [[], [texts[r] for r in program.inputs if must_check[r]]]
+        unchecked = [] if has_loop else program.inputs  # rows were checked as they were read
+        checks: list[list[str]] = [[], [texts[r] for r in unchecked if must_check[r]]]
         backward_from = len(uses) if program.backward_from is None else program.backward_from
         is_forward = True
         for register, (op, args) in enumerate(program.instructions):
