@@ -53,15 +53,16 @@ class Value(Manners):
     _a: Value; _x: float; _da: float  # fmt: skip  # noqa: E702
     _b: Value; _y: float; _db: float  # fmt: skip  # noqa: E702
     _wide: tuple[Sequence[Value], Sequence[float], Sequence[float]] | None
+    born: int
+    _walk: object  # the latest walk over the graph that met this node
     _total: float  # a backward pass adds up here, and copies to .grad only if it succeeds
 
     def __init__(self, data: float, *, label: str = "") -> None:
         self._data = data if type(data) is float and isfinite(data) else finite(data)
         self._grad = 0.0
-        self.label = label
-        self.op = None  # the operation that made it; None for a leaf, which you made
-        self.born = next(clock)
-        self._walk: object = None  # the latest walk over the graph that met this node
+        leaf = self  # from 3.14 on, each name that is set on `self` costs every node 8 bytes more
+        leaf.label, leaf.op = label, None  # op is the operation that made a node, if any
+        leaf.born, leaf._walk = next(clock), None
 
     # + and * are most of any program, so they are written out. The rest are read from `ops.py`.
 
@@ -84,7 +85,7 @@ class Value(Manners):
         nodes = topological_order(self)
         for node in nodes:
             node._total = 0.0
-        self._total, CONSTANT._total = 1.0, 0.0
+        nodes[-1]._total, CONSTANT._total = 1.0, 0.0  # the output's slope in itself is 1
         for node in reversed(nodes):
             if node.op is None:  # a leaf has no inputs
                 continue
