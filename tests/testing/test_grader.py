@@ -217,7 +217,7 @@ ROUNDED_EXP = unary(lambda x: math.exp(round(x, 4)), lambda x, y: y)
 @pytest.mark.parametrize(
     ("methods", "method", "cause"),
     [
-        ({"__pow__": None, "__rtruediv__": None}, "__truediv__", "raises"),
+        ({"__pow__": None}, "__truediv__", "raises"),
         ({"exp": ROUNDED_EXP}, "exp", "forward"),
         ({"exp": unary(math.exp, lambda x, y: y * 1.000001)}, "exp", "rule"),
         ({"__add__": add_with_a_typo}, "__add__", "raises"),
@@ -267,6 +267,19 @@ def test_separate_slips_stay_separate():
     ]
 
 
+def test_a_sign_that_cancels_in_some_operations_is_still_one_finding():
+    class Flipped(Tiny):
+        def __sub__(self, other):
+            return self + other * Flipped(-1)
+
+        def back(self, upstream=1.0):
+            self.slope = (self.slope or 0) + upstream
+            for node, slope in self.edges:
+                Flipped.back(node, -slope * upstream)
+
+    assert findings(check_engine(Flipped, **NAMES)) == [("backward()", "scaled")]
+
+
 def test_two_crashes_are_two_findings():
     report = check_engine(variant(exp=lambda self: 1 / 0, log=lambda self: [][0]))
     assert findings(report) == [("exp", "raises"), ("log", "raises")]
@@ -302,10 +315,11 @@ class Tiny:
         self.number, self.slope, self.edges = number, None, edges
 
     def __add__(self, other):
-        return Tiny(self.number + other.number, (self, 1), (other, 1))
+        return type(self)(self.number + other.number, (self, 1), (other, 1))
 
     def __mul__(self, other):
-        return Tiny(self.number * other.number, (self, other.number), (other, self.number))
+        edges = (self, other.number), (other, self.number)
+        return type(self)(self.number * other.number, *edges)
 
     def exp(self):
         raise NotImplementedError

@@ -156,14 +156,17 @@ class _Grader:
             if not hasattr(sample, method):
                 self.report.skipped += forms[:1] if method not in RARE.split() else []
                 continue
-            tried = {}
+            tried, called = {}, {}
             for form in forms:
                 tried[form] = self.mismatch(f"y = {form}", backward=False)
-                self.built_on[method] |= self.engine.called & FORMS.keys() - {method}
+                called[form] = self.engine.called & FORMS.keys() - {method}
             any_works = not all(found and found.what == "raises" for found in tried.values())
             for form, found in tried.items():
-                is_absent = found and _is_refusal(form, found, any_works)
-                (self.report.skipped if is_absent else checked).append(form)
+                if found and _is_refusal(form, found, any_works):
+                    self.report.skipped.append(form)
+                else:
+                    checked.append(form)
+                    self.built_on[method] |= called[form]
         for name in required:
             if set(forms := REQUIREMENTS[name]).isdisjoint(checked):
                 method = METHOD_OF[forms[0]]
@@ -183,11 +186,12 @@ class _Grader:
             else:
                 yield form
         # What goes wrong alike in every operation has gone wrong in the backward pass.
-        plain = {form: m for form, m in wrong.items() if not self.built_on[METHOD_OF[form]]}
-        symptoms = {self.symptom(mismatch) for mismatch in plain.values()}
-        is_general = len(wrong) == len(forms) and len(symptoms) == 1 and None not in symptoms
+        plain = [form for form in forms if not self.built_on[METHOD_OF[form]]]
+        symptoms = {self.symptom(wrong[form]) if form in wrong else None for form in plain}
+        is_general = len(symptoms) == 1 and None not in symptoms
         is_general &= len({METHOD_OF[form] for form in plain}) > 1
-        for form, mismatch in (plain if is_general else wrong).items():
+        for form in plain[:1] if is_general else wrong:
+            mismatch = wrong[form]
             by_hand = f"y = {form}; setattr(y, grad, 1.0)"
             if mismatch.is_missing and not self.mismatch(by_hand):
                 self.add(BACKWARD, "seed", mismatch)
@@ -306,7 +310,8 @@ class _Grader:
     def rank(self, fault: Fault) -> tuple[int, int]:
         """Put backward() first, and each method before those that are built on it."""
         position = list(FORMS).index(fault.method) if fault.method in FORMS else len(FORMS)
-        return len(self.built_on[fault.method]), -1 if fault.method == BACKWARD else position
+        faulty_bases = self.built_on[fault.method] & self.faults.keys()
+        return len(faulty_bases), -1 if fault.method == BACKWARD else position
 
     def explains(self, first: Fault, second: Fault) -> bool:
         if not (first.mismatch and second.mismatch):
@@ -324,7 +329,9 @@ class _Grader:
 
 
 def _place(mismatch: Mismatch) -> object:
-    """Return what the engine raised, and where."""
+    """Return what the engine raised, and where. What is missing is missing anywhere."""
+    if isinstance(error := mismatch.found, TypeError | AttributeError | NameError):
+        return type(error), str(error)
     return type(mismatch.found), *[(call.name, call.lineno) for call in mismatch.frames[-1:]]
 
 
