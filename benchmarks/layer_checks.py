@@ -105,7 +105,10 @@ def race():
     )
     for name, backward in cases.items():
         checks = ours, ours_on_torch, gradcheck, fast_gradcheck
-        times = [f"{milliseconds(check, f, x, backward):.0f}" for check in checks]
+        times = [
+            f"{milliseconds(check, f, x, backward):.0f}, {check(f, x, backward)}"
+            for check in checks
+        ]
         print(f"| {name} | {' | '.join(times)} |")
     model, rows = MLP(10, [30, 21, 1], seed=0), np.random.default_rng(0).normal(size=(8, 11))
     elapsed = milliseconds(check_model, model, rows[:, 1:], rows[:, 0])
