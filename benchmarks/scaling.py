@@ -9,6 +9,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import matplotlib.pyplot as plt
+import numpy as np
 from matplotlib.figure import Figure
 from speed import clock, duration
 
@@ -54,6 +56,30 @@ def axes() -> Any:
     return Figure().add_subplot()
 
 
+def watching(n: int) -> Callable[[], Any]:
+    table = point(n)
+    fast = tx.jit(lambda x: x * table[0])
+    fast(1.0)
+    return call(fast, 1.0)
+
+
+def embedding(n: int) -> Callable[[], Any]:
+    class Sum(tx.Module):
+        def __init__(self) -> None:
+            self.table = tx.Embedding(n, 8, seed=0)
+
+        def __call__(self, tokens: list[int]) -> Any:
+            return tx.dot(*map(self.table, tokens))
+
+    rows = [[i % n, 7 * i % n] for i in range(100)]
+    return call(tx.fit, Sum(), rows, point(100), epochs=20, backend="python")
+
+
+def hidden_plot(model: MLP) -> None:
+    tx.plot_hidden(model, *data(4))
+    plt.close("all")
+
+
 def call(f: Callable[..., Any], *args: Any, **kwargs: Any) -> Callable[[], Any]:
     return lambda: f(*args, **kwargs)
 
@@ -73,6 +99,13 @@ FEATURES: dict[str, tuple[int, Callable[[int], Callable[[], Any]]]] = {
         10_000,
         lambda n: lambda: tx.jit(tx.grad(lambda x: chain(n, x)))(1),
     ),
+    "grad, an array of n": (1000, lambda n: call(tx.grad(np.var), np.array(point(n)))),
+    "jit, a call that watches a list of n": (1000, watching),
+    "fit, Numba, n rows, 20 epochs": (
+        10_000,
+        lambda n: call(tx.fit, net(), *data(n), epochs=20, backend="numba"),
+    ),
+    "fit, an Embedding of n, 100 rows": (100, embedding),
     "MLP, n hidden": (100, lambda n: call(net, n)),
     "fit, n rows, 20 epochs": (100, lambda n: call(tx.fit, net(), *data(n), epochs=20)),
     "fit, n hidden, 20 epochs": (16, lambda n: call(tx.fit, net(n), *data(100), epochs=20)),
@@ -101,16 +134,17 @@ FEATURES: dict[str, tuple[int, Callable[[int], Callable[[], Any]]]] = {
         lambda n: call(tx.plot_loss, tx.fit(net(), *data(4), epochs=n), axes()),
     ),
     "plot_boundary, n rows": (100, lambda n: call(tx.plot_boundary, net(), *data(n), axes())),
-    "check_gradient, n variables (n slopes of n terms)": (
-        2,
+    "plot_hidden, n hidden": (4, lambda n: call(hidden_plot, net(n))),
+    "check_gradient, n variables": (
+        100,
         lambda n: call(check_gradient, wavy, point(n)),
     ),
-    "assert_gradient, n variables (likewise)": (
+    "assert_gradient, n variables": (
         1,
         lambda n: call(assert_gradient, wavy, [(-3, 3)] * n),
     ),
     "check_model, n rows": (10, lambda n: call(check_model, net(4), *data(n))),
-    "check_model, n hidden (likewise)": (4, lambda n: call(check_model, net(n), *data(10))),
+    "check_model, n hidden": (25, lambda n: call(check_model, net(n), *data(10))),
 }
 
 print("| Feature | n | Time at n | Time at 10 n | Ratio |\n|---|--:|--:|--:|--:|")

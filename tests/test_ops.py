@@ -305,6 +305,7 @@ def test_dot_is_one_node_that_adds_from_left_to_right():
         (lambda x: tx.clip(*x), [0, 1, 2], [0, 1, 0]),
         (lambda x: tx.clip(*x), [1.5, 1, 2], [1, 0, 0]),
         (lambda x: tx.clip(*x), [2, 1, 2], [0.5, 0, 0.5]),
+        (lambda x: tx.clip(x, 1, 1), 1, 0),
         (lambda x: tx.where(*x), [0, 1, 2], [0, 0, 1]),
         (lambda x: x[0] // x[1] + 7 % x[1], [7, 2], [0, -3]),
     ],

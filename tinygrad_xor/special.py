@@ -61,9 +61,9 @@ def _clip(x: float, low: float, high: float) -> float:
 clip = Op(
     "clip",
     _clip,
-    lambda x, low, high, out: wins(x, low) * wins(high, x),
+    lambda x, low, high, out: wins(x, low) - wins(x, high),
     lambda x, low, high, out: wins(low, x),
-    lambda x, low, high, out: wins(x, low) * wins(x, high),
+    lambda x, low, high, out: wins(x, high),
     doc="clip(x, low, high) is x, held between low and high. At a bound, the slope is shared.",
 )
 bell = Op(
