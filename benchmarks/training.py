@@ -195,9 +195,9 @@ def measure(name: str, contender: str) -> tuple[float, float]:
     loss = CONTENDERS[contender][1](work._replace(rows=work.batch))(3)  # with nothing to shuffle
     train(1)
     once, epochs = min(clock(train, 1) for _ in range(3)), 1
-    while train(1 + epochs) and clock(train, 1 + epochs) - once < max(0.2, 2 * once * (once < 0.5)):
+    while train(1 + epochs) and clock(train, 1 + epochs) - once < max(0.2, min(2 * once, 2)):
         epochs *= 3
-    best = min(clock(train, 1 + epochs) for _ in range(5 if once < 1 else 1))
+    best = min(clock(train, 1 + epochs) for _ in range(5 if once < 1 else 3))
     return (best - once) / epochs / (work.rows // work.batch), loss
 
 

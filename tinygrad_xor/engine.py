@@ -22,7 +22,7 @@ from typing import TYPE_CHECKING, Any
 from .floats import finite, is_real
 from .manners import Manners
 from .operation import Op
-from .ops import ABS, ADD, DIV, MUL, NEG, POW, SUB
+from .ops import ABS, ADD, DIV, MUL, NEG, POW, SUB, VARIABLE
 from .special import FLOORDIV, MOD
 from .sweeps import careful_gradients, refuse_if_stale
 
@@ -80,9 +80,9 @@ class Value(Manners):
                 return _node(MUL, out, self, other, x, y, da=y, db=x)
         return _binary(MUL, self, other)
 
-    def _chain_rule(self) -> list[Value]:
-        """Return all the nodes that led to this one, each with its gradient in `_total`."""
-        nodes = topological_order(self)
+    @staticmethod
+    def _chain_rule(nodes: list[Value]) -> None:
+        """Find the slope of the last node in each of the others, and leave it in their `_total`."""
         for node in nodes:
             node._total = 0.0
         nodes[-1]._total, CONSTANT._total = 1.0, 0.0  # the output's slope in itself is 1
@@ -96,7 +96,6 @@ class Value(Manners):
                 upstream, (sources, _, slopes) = node._total, node._wide
                 for source, slope in zip(sources, slopes):
                     source._total += slope * upstream
-        return nodes
 
     def backward(self) -> None:
         """Find the slope of this `Value` in everything that went into it.
@@ -104,7 +103,8 @@ class Value(Manners):
         Leaves add it to their `.grad`; inner nodes show the latest pass alone.
         """
         with _one_pass_at_a_time:
-            nodes = self._chain_rule()
+            nodes = topological_order(self)
+            self._chain_rule(nodes)
             refuse_if_stale(self, nodes)
             _deal_with_infinite_slopes(nodes)
             for node in nodes:
@@ -210,6 +210,8 @@ def _binary(op: Op, left: Any, right: Any) -> Value:
 
 def apply(op: Op, operands: Sequence[Any]) -> Value:
     """Make a node from any number of operands, even if none is a `Value`."""
+    if op is VARIABLE and type(x := operands[0]) is float:  # each call of `grad` makes many
+        return _node(op, op.constant(x), CONSTANT, CONSTANT, x, 0.0, 0.0, 0.0)
     sources: Any = operands
     numbers = [x._data for x in operands if type(x) is Value]
     if len(numbers) < len(operands):
@@ -278,12 +280,12 @@ def _deal_with_infinite_slopes(nodes: list[Value]) -> None:
             node._total = total
 
 
-def gradients(output: Value, variables: Sequence[Value]) -> list[float]:
-    """Return the slope of `output` in each variable, inf and nan included, and touch no `.grad`."""
+def gradients(nodes: list[Value], variables: Sequence[Value]) -> list[float]:
+    """Return the last node's slope in each variable, inf and nan included. No `.grad` changes."""
     with _one_pass_at_a_time:
         for variable in variables:
             variable._total = 0.0
-        output._chain_rule()
+        Value._chain_rule(nodes)
         return [variable._total for variable in variables]
 
 

@@ -39,6 +39,8 @@ from .trees import (
 Function = Callable[..., Any]
 Argnums = int | Sequence[int]
 
+_SINGLE = LEAF, Structure(ARRAY)  # a number, or an array with no axes
+
 
 class Gradient(Protocol):
     """What `grad` returns: the result has the structure of x."""
@@ -64,7 +66,7 @@ def value_and_grad(
 
     def value_and_gradient(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
         run = _Run(f, args, kwargs, argnums, detach, has_aux)
-        if run.output_structure not in (LEAF, Structure(ARRAY)):
+        if run.output_structure not in _SINGLE:
             raise ValueError(
                 f"f returned a collection of {len(run.outputs)}, but a gradient needs a single "
                 "number: add them up, use jacobian, or pass has_aux=True for (number, extras)"
@@ -220,7 +222,7 @@ class _Run:
             return [0.0] * len(self.variables)
         is_alone = len(self.ends) == 1 and not (self.reaches_outside or self.gives_values)
         if is_alone and type(output.data) is float:  # the usual case takes the engine's quick loop
-            return gradient_of(output, self.variables)
+            return gradient_of(self.nodes, self.variables)
         grads = carefully(lambda graph: reverse(graph, output), self.graph, [output])
         return [grads.get(variable, 0.0) for variable in self.variables]
 
@@ -274,6 +276,8 @@ def _refuse_another_function(outputs: list[Any], plain: Function, has_aux: bool)
 def read_numbers(tree: Any, name: str = "x") -> tuple[list[Any], Structure]:
     """Flatten nested numbers into floats and `Value`s. Anything else is refused by its place."""
     leaves, structure = flatten(tree, name)
+    if type(tree) is Value or (set(map(type, leaves)) == {float} and isfinite(sum(leaves))):
+        return leaves, structure  # the usual cases need no look at each leaf
     return check_leaves(leaves, structure, name, _number), structure
 
 
@@ -306,16 +310,18 @@ def settle(result: Any, start: int, detach: bool = False) -> Any:
     )
 
 
-def gradient_of(output: Value, variables: Sequence[Value]) -> list[float]:
-    """Return what `backward()` would find for the variables, and touch no `.grad`."""
-    if isfinite(sum(slopes := gradients(output, variables))):
+def gradient_of(nodes: list[Value], variables: Sequence[Value]) -> list[float]:
+    """From an output's topological order, find the variables' slopes as `backward()` would."""
+    if isfinite(sum(slopes := gradients(nodes, variables))):
         return slopes
-    graph = local_slopes(topological_order(output), variables)
+    graph, output = local_slopes(nodes, variables), nodes[-1]
     grads = carefully(lambda graph: reverse(graph, output), graph, [output])
     return [grads.get(variable, 0.0) for variable in variables]
 
 
 def _positions(argnums: Argnums, count: int) -> list[int]:
+    if argnums == 0 and count:
+        return [0]
     wanted = list(argnums) if isinstance(argnums, tuple | list) else [argnums]
     if not all(type(i) is int and -count <= i < count for i in wanted):
         raise TypeError(

@@ -54,7 +54,7 @@ def flatten(
     The tree may also be any other sequence or iterator, which counts as a list.
     Whatever `is_leaf` accepts is left whole.
     """
-    if not (is_leaf and is_leaf(tree)) and (usual := _flatten_table(tree)):
+    if not (is_leaf and is_leaf(tree)) and (usual := flatten_table(tree)):
         return usual
     is_listable = isinstance(tree, Sequence | Iterator) and not (is_leaf and is_leaf(tree))
     if is_listable and not isinstance(tree, list | tuple | str | bytes):
@@ -99,10 +99,10 @@ def flatten(
     return leaves, visit(tree, 0)
 
 
-def _flatten_table(tree: Any) -> tuple[list[Any], Structure] | None:
+def flatten_table(tree: Any) -> tuple[list[Any], Structure] | None:
     """Take the usual trees apart with no Python loop: a number, or one or more rows of numbers."""
     if type(tree) is not list:
-        return ([tree], LEAF) if type(tree) in _NUMBERS else None
+        return ([tree], LEAF) if type(tree) in _NUMBERS or hasattr(tree, "apply_op") else None
     if (kinds := set(map(type, tree))) <= _NUMBERS:
         return list(tree), _list_of(len(tree), LEAF)
     if kinds != {list} or len(set(map(len, tree))) > 1 or len(tree) * len(tree[0]) > MAX_LEAVES:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from itertools import accumulate
 from math import inf, isfinite
 from operator import attrgetter
@@ -28,14 +27,12 @@ NUMBA_SOURCE = '# This runs on the Numba back end. To read it as Python, pass ba
 Run = Callable[[list[float]], Any]
 
 
-@dataclass(eq=False)
 class Path:
     """One way through a function. `run(numbers)` gives the result, or None if a guard fails."""
 
-    run: Run
-    source: str
-    size: int
-    takes_arrays: bool = False  # for `numbers`, as well as lists
+    def __init__(self, run: Run, source: str, size: int, takes_arrays: bool = False) -> None:
+        self.run, self.source, self.size = run, source, size
+        self.takes_arrays = takes_arrays  # for `numbers`, as well as lists
 
 
 class Result:

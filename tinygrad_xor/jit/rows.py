@@ -12,11 +12,11 @@ from math import isfinite
 from operator import add
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ..engine import Value, number_of
+from ..engine import Value, number_of, topological_order
 from ..floats import assign, finite
 from ..lists import dot
 from ..transforms import Function, gradient_of
-from ..trees import LEAF, Structure, flatten, rebuild
+from ..trees import LEAF, Structure, flatten, flatten_table, rebuild
 from . import backends, printer, reach
 from .program import NotCompiledError, Program
 from .recording import (
@@ -28,7 +28,7 @@ from .recording import (
     verify,
     without_collector,
 )
-from .tracer import Trace, active
+from .tracer import EXACT_BELOW, Trace, active
 
 if TYPE_CHECKING:
     from .fast.machine import Machine
@@ -160,7 +160,7 @@ class RowFunction:
         total: Any = dot([self._call(row) for row in rows], [1.0] * len(rows))
         if not isinstance(total, Value):
             return [0.0] * len(self.params) + [total]
-        return [*gradient_of(total, self.params), total.data]
+        return [*gradient_of(topological_order(total), self.params), total.data]
 
     def _run_compiled(
         self, rows: Sequence[int], weights: list[float]
@@ -234,6 +234,8 @@ class RowFunction:
         return [(self.shapes[number], group) for number, group in groups.items()]
 
     def _sort_by_shape(self) -> None:
+        if not self._watch.asks_for_types and self._take_as_one_table():
+            return None
         known: dict[object, int] = {}
         number, latest = 0, None
         for row, parts in enumerate(zip(*self.columns)):
@@ -253,6 +255,20 @@ class RowFunction:
             self.numbers.append(tuple(map(float, leaves)))
             if self.numbers[-1] != tuple(leaves):
                 return self._give_up(f"row {row} has a whole number that no float can hold")
+
+    def _take_as_one_table(self) -> bool:
+        """Do the same with no Python loop over the rows, if they all have one shape."""
+        count, places, structures = len(self.columns[0]), list[list[Any]](), []
+        for column in self.columns:
+            leaves, table = flatten_table(column) or ([], LEAF)
+            if table is LEAF or max(map(abs, leaves), default=0) >= EXACT_BELOW:
+                return False
+            structures.append(row := table.parts[0])
+            places += [leaves[i :: row.size] for i in range(row.size)]
+        kinds: list[type] = [int if set(map(type, place)) == {int} else float for place in places]
+        self.shapes, self.shape_of = [Shape(structures, list(range(count)), kinds, [])], [0] * count
+        self.numbers = list(zip(*[map(float, place) for place in places])) or [()] * count
+        return True
 
     def _start_afresh(self) -> None:
         self._watch, self._size, self._has_tried = reach.watch(*self.captured), 0, False

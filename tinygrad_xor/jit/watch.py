@@ -127,7 +127,13 @@ class Watch:
         for i, (attributes, keys) in enumerate(self._objects):
             scope[f"attributes{i}"] = attributes
             tests.append(f"len(attributes{i}) == {len(keys)}")
-        tests += ["holds_the_same()"] if self._containers or self._arrays else []
+        if self._arrays or len(self._contents) > 30 or set(map(type, self._views)) - {list}:
+            tests.append("holds_the_same()")
+        else:  # a few short lists are quicker spelled out
+            for i, (_, items, contents) in enumerate(self._containers):
+                scope |= {f"list{i}": items} | {f"item{i}_{k}": x for k, x in enumerate(contents)}
+                tests.append(f"len(list{i}) == {len(contents)}")
+                tests += [f"list{i}[{k}] is item{i}_{k}" for k in range(len(contents))]
         check: Callable[[Any], Any] = eval(f"lambda x: {' and '.join([*tests, expression])}", scope)
         return check
 

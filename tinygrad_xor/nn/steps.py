@@ -1,6 +1,6 @@
 """The inside of the training loop: measure a batch's gradient, take a step, and repeat."""
 
-from math import inf
+from math import isfinite
 from typing import Any
 
 from ..jit import backends
@@ -73,18 +73,19 @@ class Stepper:
     ) -> None:
         optimizer, count = self.optimizer, len(self.optimizer.params)
         frozen, update, summed = weights[count:], optimizer.updater(), self.rows.summed
-        done = weights[:count], optimizer.state
+        done, is_mean = (weights[:count], optimizer.state), self.is_mean
+        divisor = len(self.order) if is_mean else 1
         try:
             for _ in range(epochs):
-                batch_losses = []
+                loss = 0.0
                 for batch in self._batches():
-                    grads = summed(batch, done[0] + frozen)
-                    batch_losses.append(grads.pop())
+                    now, state = done
+                    grads = summed(batch, now + frozen if frozen else now)
+                    loss += grads.pop() / divisor
                     self.has_stepped = True
-                    divisor = float(len(batch)) if self.is_mean else 1.0
-                    done = update(done[0], grads, done[1], divisor)
-                self._finish_epoch(losses, batch_losses)
-                if losses[-1] <= target_loss:
+                    done = update(now, grads, state, float(len(batch)) if is_mean else 1.0)
+                losses.append(_finite(loss))
+                if loss <= target_loss:
                     break
         finally:
             optimizer.commit(*done)
@@ -153,6 +154,10 @@ class Stepper:
         total, divisor = 0.0, len(self.order) if self.is_mean else 1
         for loss in batch_losses:
             total += loss / divisor
-        if abs(total) == inf:
-            raise OverflowError("the loss is too large for a float")
-        losses.append(total)
+        losses.append(_finite(total))
+
+
+def _finite(loss: float) -> float:
+    if not isfinite(loss):
+        raise OverflowError("the loss is too large for a float")
+    return loss
