@@ -240,7 +240,8 @@ def test_without_the_extra_a_long_run_is_python_and_mentions_it(monkeypatch):
         fit(MLP(2, [4, 1]), XS, YS, backend="numba")
 
 
-def test_a_later_process_loads_the_cache_in_silence():
+def test_a_later_process_loads_the_cache_in_silence(numba_compiler):
+    numba_compiler.wait()
     machine.Machine(0)
     code = "import tinygrad_xor as tx; print(tx.jit(tx.exp, backend='numba')(0.0))"
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, cwd=ROOT)

@@ -243,7 +243,7 @@ def test_float32_passes_at_a_resolution_that_is_stated_and_true(f, gradient):
     ("f", "x", "gradient"),
     [
         (math.sin, 1000.1, lambda x: np.cos(np.float32(x))),
-        (math.tanh, 4.5, lambda x: 1 - np.tanh(np.float32(x)) ** 2),
+        (math.tanh, 4.5, lambda x: np.float32(1) - np.square(np.tanh(np.float32(x)))),
         (lambda x: np.log(1 + np.exp(x)), np.float32(-12), lambda x: 1 / (1 + np.exp(-x))),
         (np.sin, np.float16(0.5), np.cos),
     ],
@@ -267,7 +267,7 @@ def test_float32_that_shows_no_digit_of_the_slope_does_not_pass():
 )
 def test_in_float32_a_faint_error_in_every_entry_adds_up(slip, size):
     x = WIDE.flatten()[:size].astype(np.float32)
-    result = check_gradient(lambda w: 100 + sines(w), x, lambda w: slip(np.cos(w), w))
+    result = check_gradient(lambda w: np.float32(100) + sines(w), x, lambda w: slip(np.cos(w), w))
     assert not result and "along a direction" in str(result)
 
 
