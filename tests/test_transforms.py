@@ -222,7 +222,9 @@ def test_a_jacobian_has_the_shape_of_the_output_and_then_that_of_x():
     assert blocks["w"]["b"].tolist() == blocks["b"]["w"].tolist() == [2, 4]
 
 
-@pytest.mark.parametrize(("inputs", "outputs", "unused"), [(2, 5, "reverse"), (5, 2, "forward")])
+@pytest.mark.parametrize(
+    ("inputs", "outputs", "unused"), [(2, 5, "careful_reverse"), (5, 2, "forward")]
+)
 def test_jacobian_sweeps_the_shorter_way(inputs, outputs, unused, monkeypatch):
     monkeypatch.delattr(transforms, unused)
     rows = jacobian(lambda x: [k * sum(v * v for v in x) for k in range(outputs)])(range(inputs))

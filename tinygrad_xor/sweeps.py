@@ -117,6 +117,11 @@ def carefully(sweep: Callable[[Graph], T], graph: Graph, outputs: Sequence[Value
     return sweep(without_flat_paths(graph, outputs))
 
 
+def careful_reverse(graph: Graph, output: Value) -> dict[Value, Any]:
+    """Like `reverse`, but an infinite slope on a flat path does no harm."""
+    return carefully(lambda kept: reverse(kept, output), graph, [output])
+
+
 def without_flat_paths(graph: Graph, outputs: Sequence[Value]) -> Graph:
     """Keep only the edges that lie on a path from a start to an output with no flat edge."""
     moving: Graph = {}

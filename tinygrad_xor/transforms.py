@@ -21,7 +21,7 @@ from typing import Any, Literal, Protocol, overload
 from .engine import Value, apply, clock, gradients, number_of, topological_order
 from .floats import describe, finite
 from .ops import IDENTITY, VARIABLE
-from .sweeps import Graph, carefully, forward, local_slopes, reverse
+from .sweeps import Graph, careful_reverse, carefully, forward, local_slopes
 from .trees import (
     ARRAY,
     LEAF,
@@ -223,7 +223,7 @@ class _Run:
         is_alone = len(self.ends) == 1 and not (self.reaches_outside or self.gives_values)
         if is_alone and type(output.data) is float:  # the usual case takes the engine's quick loop
             return gradient_of(self.nodes, self.variables)
-        grads = carefully(lambda graph: reverse(graph, output), self.graph, [output])
+        grads = careful_reverse(self.graph, output)
         return [grads.get(variable, 0.0) for variable in self.variables]
 
     def slopes_along(self, moves: dict[Value, Any]) -> list[Any]:
@@ -314,8 +314,7 @@ def gradient_of(nodes: list[Value], variables: Sequence[Value]) -> list[float]:
     """From an output's topological order, find the variables' slopes as `backward()` would."""
     if isfinite(sum(slopes := gradients(nodes, variables))):
         return slopes
-    graph, output = local_slopes(nodes, variables), nodes[-1]
-    grads = carefully(lambda graph: reverse(graph, output), graph, [output])
+    grads = careful_reverse(local_slopes(nodes, variables), nodes[-1])
     return [grads.get(variable, 0.0) for variable in variables]
 
 

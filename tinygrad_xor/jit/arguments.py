@@ -55,7 +55,7 @@ class Call:
             return
         if place == 0:
             leaves = check_leaves(leaves, structure, "x", _number_or_object)
-        has_flags = structure is LEAF or issubclass(type(argument), dict)  # as in `flag is True`
+        has_flags = structure is LEAF or isinstance(argument, dict)  # as in `flag is True`
         traced = [_is_number(x) and not (has_flags and type(x) is bool) for x in leaves]
         for leaf, is_traced in zip(leaves, traced):
             if is_traced:
@@ -158,7 +158,7 @@ def _is_int(leaf: object) -> bool:
 def _is_number(leaf: Any) -> bool:
     if _is_int(leaf):
         return bool(abs(leaf) < EXACT_BELOW)
-    return isinstance(leaf, Number) and is_real(leaf) and isfinite(leaf)  # type: ignore[arg-type]
+    return _is_plain_number(leaf) and is_real(leaf) and isfinite(leaf)
 
 
 def _number_or_object(leaf: object) -> object:

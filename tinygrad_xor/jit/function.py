@@ -23,10 +23,11 @@ from .recording import (
     FAULTS,
     MAX_KEPT_SIZE,
     Budget,
-    DoubtfulTraceError,
     KeepsStateError,
+    merged_kinds,
     record,
     verify,
+    why_it_failed,
     without_collector,
 )
 from .results import Path, Result, on_floats, on_values
@@ -117,7 +118,7 @@ class _Entry:
         if self.kinds == call.kinds:
             return True
         # A table that someone typed has 0 here and 0.5 there.
-        return not self.watch.asks_for_types and self.kinds == _merge(self.kinds, call.kinds)
+        return not self.watch.asks_for_types and self.kinds == merged_kinds(self.kinds, call.kinds)
 
     def is_fresh(self) -> bool:
         try:
@@ -190,7 +191,7 @@ class _Cache:
         if entry is None:
             watch = reach.watch(self.f, *call.objects)
             like = next(iter(fresh)).kinds if fresh and not watch.asks_for_types else call.kinds
-            entry = _Entry(call, _merge(like, call.kinds), watch)
+            entry = _Entry(call, merged_kinds(like, call.kinds), watch)
         if self._is_under_a_transform(entry.watch.values):
             return self._eagerly(call, "it is being differentiated")
         trace = Trace(entry.watch.values)
@@ -202,8 +203,7 @@ class _Cache:
             raise
         except Exception as error:
             is_fault = isinstance(error, FAULTS) and bool(trace.doubt)
-            is_doubt = isinstance(error, DoubtfulTraceError | BlockingIOError)
-            reason = str(error) if is_doubt else f"tracing it raised {error!r}"
+            reason = why_it_failed(error)
         else:
             self._put_first(entry, path, call)
             try:
@@ -256,10 +256,6 @@ class _Cache:
     def _eagerly(self, call: Call, reason: str, has_faulted: bool = False) -> Any:
         self.source = f"# Not compiled, because {' '.join(reason.splitlines())}.\n"
         return (on_values if has_faulted else on_floats)(self.f, call, self.detach)
-
-
-def _merge(ours: list[type], theirs: list[type]) -> list[type]:
-    return [a if a is b else float for a, b in zip(ours, theirs)]
 
 
 def _within_bounds(traces: list[tuple[_Entry, Path]]) -> list[tuple[_Entry, Path]]:

@@ -98,6 +98,17 @@ def verify(traced: Sequence[Any], run_eagerly: Callable[[], Sequence[Any]]) -> N
         raise DoubtfulTraceError("it gives another result when it is traced")
 
 
+def why_it_failed(error: Exception) -> str:
+    """Say why a call runs eagerly, given the error that stopped its trace."""
+    is_doubt = isinstance(error, DoubtfulTraceError | BlockingIOError)
+    return str(error) if is_doubt else f"tracing it raised {error!r}"
+
+
+def merged_kinds(ours: Sequence[type], theirs: Sequence[type]) -> list[type]:
+    """Return the types for one trace that serves two calls: float wherever they differ."""
+    return [a if a is b else float for a, b in zip(ours, theirs)]
+
+
 def _draws(how: str) -> NotCompiledError:
     return NotCompiledError(
         f"it draws random numbers{how}, and compiled code would repeat one draw for ever",

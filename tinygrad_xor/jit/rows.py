@@ -23,9 +23,10 @@ from .recording import (
     FAULTS,
     MAX_KEPT_SIZE,
     Budget,
-    DoubtfulTraceError,
+    merged_kinds,
     record,
     verify,
+    why_it_failed,
     without_collector,
 )
 from .tracer import EXACT_BELOW, Trace, active
@@ -249,7 +250,7 @@ class RowFunction:
                 self.shapes.append(Shape(structures, [], kinds, []))
             shape = self.shapes[number]
             if kinds != shape.kinds:
-                shape.kinds[:] = [a if a is b else float for a, b in zip(shape.kinds, kinds)]
+                shape.kinds[:] = merged_kinds(shape.kinds, kinds)
             shape.rows.append(row)
             self.shape_of.append(number)
             self.numbers.append(tuple(map(float, leaves)))
@@ -304,8 +305,7 @@ class RowFunction:
             self._give_up(error.reason)
             return False
         except Exception as error:  # the eager run will raise it, if the fault is not the trace's
-            is_doubt = isinstance(error, DoubtfulTraceError | BlockingIOError)
-            self.why_eager = str(error) if is_doubt else f"tracing it raised {error!r}"
+            self.why_eager = why_it_failed(error)
             self._budget.spend(Budget.CALLS_PER_TRACE)
             return False
         self._add(shape, Path(trace.program, structure, len(self.params)))

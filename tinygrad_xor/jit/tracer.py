@@ -22,7 +22,7 @@ from ..methods import Methods
 from ..operation import Op
 from ..ops import ABS, ADD, DIV, DOT, IDENTITY, MUL, NEG, POW, SUB, VARIABLE, maximum
 from ..special import FLOORDIV, MOD
-from ..sweeps import carefully, local_slopes, reverse
+from ..sweeps import careful_reverse, local_slopes
 from .program import (
     AT_MOST,
     COMPARISONS,
@@ -174,7 +174,7 @@ class Trace:
         starts |= self._fetched
         starts = {v: slot for v, slot in starts.items() if getattr(slot, "number", slot) < slots}
         self.program.begin_backward()
-        grads = carefully(lambda g: reverse(g, output), local_slopes(nodes, starts), [output])
+        grads = careful_reverse(local_slopes(nodes, starts), output)
         return [(self.register(starts[v]), self.register(grads[v])) for v in starts if v in grads]
 
 
