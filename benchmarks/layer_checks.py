@@ -19,7 +19,7 @@ from tinygrad_xor import MLP
 from tinygrad_xor.testing import check_gradient, check_model
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
-from testing import layers
+from testing.gradient import layers
 
 jax.config.update("jax_enable_x64", True)
 torch.set_num_threads(1)

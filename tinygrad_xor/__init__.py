@@ -2,8 +2,26 @@
 
 from typing import TYPE_CHECKING
 
+from .compiler import jit, lookup
 from .engine import Value
-from .jit import jit, lookup
+from .functions.special import (
+    acos,
+    acosh,
+    asin,
+    asinh,
+    atan2,
+    atanh,
+    clip,
+    cosh,
+    erf,
+    erfc,
+    expm1,
+    hypot,
+    lgamma,
+    log2,
+    log10,
+    sinh,
+)
 from .lists import dot, logsumexp, softmax
 from .nn import (
     MLP,
@@ -18,7 +36,6 @@ from .nn import (
     bce,
     bce_with_logits,
     cross_entropy,
-    fit,
     half_squared_error,
     hinge,
     mse,
@@ -43,25 +60,8 @@ from .ops import (
     tanh,
     where,
 )
-from .special import (
-    acos,
-    acosh,
-    asin,
-    asinh,
-    atan2,
-    atanh,
-    clip,
-    cosh,
-    erf,
-    erfc,
-    expm1,
-    hypot,
-    lgamma,
-    log2,
-    log10,
-    sinh,
-)
-from .transforms import grad, hessian, jacobian, jvp, value_and_grad
+from .train.loop import fit
+from .transforms.derivatives import grad, hessian, jacobian, jvp, value_and_grad
 
 if TYPE_CHECKING:
     from .viz import (

@@ -19,12 +19,12 @@ from operator import attrgetter
 from threading import RLock
 from typing import TYPE_CHECKING, Any
 
-from .floats import finite, is_real
-from .manners import Manners
+from .functions.special import FLOORDIV, MOD
 from .operation import Op
 from .ops import ABS, ADD, DIV, MUL, NEG, POW, SUB, VARIABLE
-from .special import FLOORDIV, MOD
-from .sweeps import careful_gradients, refuse_if_stale
+from .plumbing.floats import finite, is_real
+from .plumbing.protocols import Manners
+from .transforms.sweeps import careful_gradients, refuse_if_stale
 
 clock = count()  # numbers the nodes in the order of their birth
 _one_pass_at_a_time = RLock()  # a pass keeps its notes on the nodes, which threads may share

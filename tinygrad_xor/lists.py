@@ -21,7 +21,7 @@ from typing import Any, overload
 from .engine import Value, wide_node
 from .operation import Op, Unlisted, flat
 from .ops import DOT, exp, log1p, maximum, minimum
-from .trees import is_array, to_array
+from .transforms.trees import is_array, to_array
 
 
 @overload

@@ -12,8 +12,8 @@ from collections.abc import Callable, Iterable, Sequence
 from math import inf, isfinite, isinf, nan
 from typing import TYPE_CHECKING, Any, overload
 
-from .floats import finite
-from .trees import is_array, to_array
+from .plumbing.floats import finite
+from .transforms.trees import is_array, to_array
 
 if TYPE_CHECKING:
     from .engine import Value

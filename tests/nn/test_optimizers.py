@@ -5,7 +5,7 @@ import pytest
 from support import XS, YS, relatively, weights
 
 from tinygrad_xor import MLP, SGD, Adam, Value, fit
-from tinygrad_xor.floats import assign
+from tinygrad_xor.plumbing.floats import assign
 
 
 def positions(make, gradients):

@@ -6,7 +6,6 @@ from .losses import bce, bce_with_logits, cross_entropy, half_squared_error, hin
 from .module import Module
 from .optimizers import SGD, Adam
 from .perceptron import Perceptron
-from .training import fit
 
 __all__ = [
     "MLP",
@@ -21,7 +20,6 @@ __all__ = [
     "bce",
     "bce_with_logits",
     "cross_entropy",
-    "fit",
     "half_squared_error",
     "hinge",
     "mse",

@@ -11,13 +11,13 @@ from functools import cache
 from math import inf
 from typing import Any
 
+from ..compiler import printer
+from ..compiler.program import Program
+from ..compiler.tracer import Trace
 from ..engine import Value
-from ..floats import as_list, assign, describe, entries, finite
-from ..jit import printer
-from ..jit.program import Program
-from ..jit.tracer import Trace
 from ..ops import sqrt
-from .data import read_setting
+from ..plumbing.floats import as_list, assign, describe, entries, finite
+from ..train.data import read_setting
 
 # What a rule carries from step to step: their count, and lists with a number for each parameter
 State = tuple[int, list[list[float]]]

@@ -2,11 +2,11 @@
 
 from typing import Any, NamedTuple
 
-from ..floats import assign, entries
 from ..lists import dot
 from ..operation import Op, flat
-from .data import read_count, read_samples, read_setting
-from .frames import by_name, column_names
+from ..plumbing.floats import assign, entries
+from ..train.data import read_count, read_samples, read_setting
+from ..train.frames import by_name, column_names
 from .layers import Neuron
 
 

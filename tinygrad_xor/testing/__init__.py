@@ -1,11 +1,11 @@
 """Gradient checks that need no step size or tolerance, and a grader for your own engine."""
 
-from .checks import check_gradient, check_model
-from .grader import check_engine
-from .report import EngineReport
-from .results import CheckResult
-from .search import assert_gradient
-from .strategies import Expression, expressions
+from .grader.engines import check_engine
+from .grader.report import EngineReport
+from .gradient.checks import check_gradient, check_model
+from .gradient.results import CheckResult
+from .gradient.search import assert_gradient
+from .gradient.strategies import Expression, expressions
 
 __all__ = [
     "CheckResult",

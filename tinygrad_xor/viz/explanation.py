@@ -7,8 +7,8 @@ from math import prod
 from typing import TypeVar
 
 from ..engine import Value, topological_order
-from ..nn.data import read_count
-from ..sweeps import Step
+from ..train.data import read_count
+from ..transforms.sweeps import Step
 from .text import Names, bracketed, check_value, factor, number, recorded_sweep
 
 MAX_PATHS = 8

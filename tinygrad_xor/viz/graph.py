@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from math import isfinite
 
 from ..engine import Value
-from ..floats import entries
-from ..nn.data import read_choice
+from ..plumbing.floats import entries
+from ..train.data import read_choice
 from .picture import (
     BLUE,
     GREY,

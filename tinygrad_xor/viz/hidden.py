@@ -7,13 +7,13 @@ from itertools import accumulate, pairwise, starmap
 from math import ceil, dist
 from typing import TYPE_CHECKING, Any, TypeGuard
 
-from ..extras import require
-from ..floats import describe, entries
-from ..nn.data import read_count
 from ..nn.history import History
 from ..nn.layers import MLP, Layer
 from ..nn.module import Module
-from ..trees import flatten
+from ..plumbing.extras import require
+from ..plumbing.floats import describe, entries
+from ..train.data import read_count
+from ..transforms.trees import flatten
 from .network import signals
 from .picture import INK
 from .plane import Plane

@@ -7,11 +7,11 @@ from itertools import pairwise
 from typing import Any
 
 from ..engine import Value
-from ..floats import describe, entries
-from ..nn.frames import row_by_name
 from ..nn.layers import MLP, Layer, Neuron
 from ..nn.module import Module
-from ..nn.prediction import to_floats
+from ..plumbing.floats import describe, entries
+from ..train.frames import row_by_name
+from ..train.prediction import to_floats
 from .picture import (
     BLUE,
     PALE_BLUE,

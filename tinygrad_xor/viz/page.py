@@ -11,7 +11,7 @@ from pathlib import Path
 from string import Template
 
 from ..engine import Value
-from ..files import FilePath, write_atomically
+from ..plumbing.files import FilePath, write_atomically
 from .diagram import Diagram
 from .facts import facts
 from .story import Story

@@ -6,13 +6,13 @@ from math import ceil, inf
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
-from ..floats import describe, entries
 from ..lists import dot
-from ..nn.data import read_samples, read_setting
-from ..nn.frames import by_name
 from ..nn.module import Module
 from ..nn.perceptron import Perceptron
-from ..nn.prediction import to_floats
+from ..plumbing.floats import describe, entries
+from ..train.data import read_samples, read_setting
+from ..train.frames import by_name
+from ..train.prediction import to_floats
 from .picture import COLOURS, INK
 from .text import number, visible
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from ..extras import require
-from ..nn.data import read_rows
 from ..nn.history import History
 from ..nn.module import Module
+from ..plumbing.extras import require
+from ..train.data import read_rows
 from .picture import COLOURS
 from .plane import Plane
 from .text import visible

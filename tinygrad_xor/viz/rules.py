@@ -13,11 +13,11 @@ from math import isclose
 from typing import Any
 
 from ..engine import Value
+from ..functions.methods import Methods
+from ..functions.special import FLOORDIV, MOD
 from ..lists import CROSS_ENTROPY, SoftmaxOp
-from ..methods import Methods
 from ..operation import Op, Unlisted
 from ..ops import ABS, ADD, DIV, DOT, MUL, NEG, POW, SUB
-from ..special import FLOORDIV, MOD
 from .text import Names, bracketed, call, factor, number
 
 MAX_TERMS = 200  # operands of one operation; nobody checks more by hand

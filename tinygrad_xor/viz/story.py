@@ -10,7 +10,7 @@ from typing import Any
 
 from ..engine import Value
 from ..ops import DOT
-from ..sweeps import Step
+from ..transforms.sweeps import Step
 from .rules import MAX_TERMS, rules
 from .text import call, factor, number, recorded_sweep
 from .view import View

@@ -3,12 +3,13 @@
 import re
 from itertools import count
 
-from .. import ops, sweeps
+from .. import ops
 from ..engine import Value
-from ..floats import describe
 from ..lists import CROSS_ENTROPY, SoftmaxOp
 from ..operation import Op
-from ..sweeps import Step
+from ..plumbing.floats import describe
+from ..transforms import sweeps
+from ..transforms.sweeps import Step
 from .anatomy import Use, find_targets, find_units, find_weights
 
 MAX_LABEL = 1000  # characters

@@ -1,0 +1,395 @@
+import json
+import math
+import sys
+
+import micrograd.engine
+import numpy as np
+import pytest
+
+from tinygrad_xor import Value
+from tinygrad_xor.testing import check_engine
+from tinygrad_xor.testing.grader.report import CAUSES
+
+
+def learner(fault=None):
+    """Return a small engine as a learner might write it, with one planted fault."""
+
+    class Scalar:
+        def __init__(self, data, name="", edges=()):
+            self.data, self.grad, self.name, self.edges = data, 0.0, name, edges
+            if fault == "inputs in a dict":
+                self.edges = list(dict(edges).items())
+
+        def __add__(self, other):
+            other = lift(other)
+            return Scalar(self.data + other.data, "add", [(self, 1), (other, 1)])
+
+        def __mul__(self, other):
+            other = lift(other)
+            return Scalar(self.data * other.data, "mul", [(self, other.data), (other, self.data)])
+
+        def __sub__(self, other):
+            other = lift(other)
+            slope = 1 if fault == "sub's sign" else -1
+            return Scalar(self.data - other.data, "sub", [(self, 1), (other, slope)])
+
+        def __rsub__(self, other):
+            return self - other if fault == "rsub swapped" else lift(other) - self
+
+        def tanh(self):
+            t = math.sin(self.data) if fault == "tanh's value" else math.tanh(self.data)
+            slope = (1 - t * t) * (1.0001 if fault == "tanh's slope" else 1)
+            return Scalar(t, "tanh", [(self, slope)])
+
+        def relu(self):
+            if fault == "relu raises":
+                raise RuntimeError("oops")
+            slope = 1 if fault == "relu's left side" else float(self.data > 0)
+            return Scalar(max(self.data, 0), "relu", [(self, slope)])
+
+        def pass_on(self):
+            for operand, slope in self.edges:
+                upstream = 1 if fault == f"no chain in {self.name}" else self.grad
+                upstream = (
+                    max(upstream, 0) if fault == f"{self.name} clips the gradient" else upstream
+                )
+                upstream = 0 if fault == f"{self.name} never runs" else upstream
+                if fault == f"{self.name} resets when off" and not slope:
+                    operand.grad = 0
+                before = 0 if fault in ("=", f"= in {self.name}") else operand.grad
+                operand.grad = before + slope * upstream
+
+        def backward(self):
+            if fault != "no seed":
+                self.grad = 2.0 if fault == "seed of 2" else 1.0
+            for node in order(self):
+                node.pass_on()
+
+    if fault == "equal by data":
+        Scalar.__eq__ = lambda self, other: self.data == other.data
+
+    def lift(x):
+        return x if isinstance(x, Scalar) else Scalar(x)
+
+    def order(root):
+        before, after = [], []
+
+        def visit(node):
+            if node not in before or fault == "no visited set":
+                before.append(node)
+                for operand, _ in () if fault == f"{node.name} forgets its child" else node.edges:
+                    visit(operand)
+                after.append(node)
+
+        visit(root)
+        wrong = {"no visited set": before, "preorder": before, "not reversed": after}
+        return wrong.get(fault, after[::-1])
+
+    return Scalar
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause", "shown"),
+    [
+        ("sub's sign", "rule", "y = a - b; y.backward()\n    b.grad should be -1, but is 1"),
+        ("tanh's slope", "rule", "y = a.tanh()"),
+        ("relu's left side", "rule", "a = Value(-1.3); y = a.relu()"),
+        ("tanh's value", "forward", "y.data should be 0.964"),
+        ("rsub swapped", "swapped", "y = 3 - a"),
+        ("relu raises", "raises", "RuntimeError: oops"),
+        ("no seed", "seed", "a.grad should be 1, but is 0"),
+        ("no chain in tanh", "chain", "Fault in tanh"),
+        ("no chain in add", "chain", "Fault in __add__"),
+        ("no chain in mul", "chain", "Fault in __mul__"),
+        ("=", "overwritten", "Fault in __add__"),
+        ("= in tanh", "overwritten", "Fault in tanh"),
+        ("inputs in a dict", "once", "y = a + a"),
+        ("no visited set", "twice", "h = a * b; y = h + h"),
+        ("preorder", "order", "h = a * b"),
+        ("not reversed", "reach", "but is 0"),
+        ("relu forgets its child", "child", "Fault in relu"),
+        ("mul forgets its child", "child", "Fault in __mul__"),
+        ("relu clips the gradient", "chain", "c = Value(-0.6); y = a.relu() * c"),
+        ("relu resets when off", "overwritten", "y = a.relu() + a"),
+        ("tanh never runs", "silent", "Fault in tanh"),
+        ("equal by data", "equal", "Fault in backward()"),
+        ("seed of 2", "scaled", "Fault in backward()"),
+    ],
+)
+def test_each_planted_fault_is_shown_with_its_cause_and_no_other(fault, cause, shown):
+    report = check_engine(learner(fault))
+    assert not report and not report.ok
+    assert [fault.cause for fault in report.faults] == [cause], report
+    assert shown in str(report) and CAUSES[cause] in str(report)
+
+
+def variant(base=micrograd.engine.Value, **methods):
+    """Return a copy of an engine with some methods replaced, or removed by None."""
+    scope = dict(base.__add__.__globals__)
+    members = {
+        name: type(member)(member.__code__, scope, name, member.__defaults__)
+        for name, member in vars(base).items()
+        if callable(member)
+    }
+    members = {name: member for name, member in (members | methods).items() if member}
+    scope["Value"] = type("Value", (), members)  # the copied methods make nodes of the copy
+    return scope["Value"]
+
+
+def unary(value, slope):
+    def method(self):
+        out = type(self)(value(self.data), (self,))
+
+        def backward():
+            self.grad += slope(self.data, out.data) * out.grad
+
+        out._backward = backward
+        return out
+
+    return method
+
+
+def findings(report):
+    return [(fault.method, fault.cause) for fault in report.faults]
+
+
+def mul_with(rule):
+    def __mul__(self, other):
+        other = other if isinstance(other, type(self)) else type(self)(other)
+        out = type(self)(self.data * other.data, (self, other))
+
+        def backward():
+            self.grad += rule(self, other, out)
+            other.grad += rule(other, self, out)
+
+        out._backward = backward
+        return out
+
+    return __mul__
+
+
+def spin(self):
+    while True:
+        self.grad = 1
+
+
+def add_in_place(self, other):
+    self.data += other.data
+    return self
+
+
+def add_with_a_typo(self, other):
+    return add(self, other if hasattr(other, "data") else self.wrap(other))
+
+
+def add(a, b):
+    out = type(a)(a.data + b.data, (a, b))
+
+    def backward():
+        a.grad += out.grad
+        b.grad += out.grad
+
+    out._backward = backward
+    return out
+
+
+def backward_to_depth_four(self):
+    def visit(node, depth):
+        if node not in order and depth <= 4:
+            for child in node._prev:
+                visit(child, depth + 1)
+            order.append(node)
+
+    order, self.grad = [], 1
+    visit(self, 0)
+    for node in reversed(order):
+        node._backward()
+
+
+def start_at_one(self, data, children=(), op=""):
+    micrograd.engine.Value.__init__(self, data, children)
+    self.grad = 1
+
+
+ROUNDED_EXP = unary(lambda x: math.exp(round(x, 4)), lambda x, y: y)
+
+
+@pytest.mark.parametrize(
+    ("methods", "method", "cause"),
+    [
+        ({"__pow__": None}, "__truediv__", "raises"),
+        ({"exp": ROUNDED_EXP}, "exp", "forward"),
+        ({"exp": unary(math.exp, lambda x, y: y * 1.000001)}, "exp", "rule"),
+        ({"__add__": add_with_a_typo}, "__add__", "raises"),
+        ({"backward": backward_to_depth_four}, "backward()", "order"),
+        ({"sinh": unary(math.sinh, lambda x, y: y)}, "sinh", "rule"),
+        ({"__mul__": mul_with(lambda a, b, out: b * out.grad)}, "__mul__", "wrapped"),
+        ({"__mul__": mul_with(lambda a, b, out: b.data)}, "__mul__", "chain"),
+        ({"__mul__": mul_with(lambda a, b, y: y.data / a.data * y.grad)}, "__mul__", "raises"),
+        ({"log": lambda self: None}, "log", "returns"),
+        ({"log": lambda self: math.log(self.data)}, "log", "returns"),
+        ({"log": lambda self: sys.exit()}, "log", "raises"),
+        ({"backward": lambda self: None}, "backward()", "idle"),
+        ({"backward": lambda self, seed: None}, "backward()", "raises"),
+        ({"__iadd__": add_in_place}, "__iadd__", "in place"),
+        ({"__init__": start_at_one}, "the basics", "start"),
+        ({"backward": None}, "the basics", "basics"),
+    ],
+)
+def test_one_slip_in_micrograd_gives_one_finding(methods, method, cause):
+    report = check_engine(variant(**methods))
+    assert findings(report) == [(method, cause)], report
+
+
+def test_an_endless_loop_is_stopped_and_a_debugger_keeps_its_hook():
+    before = sys.gettrace()
+    report = check_engine(variant(backward=spin))
+    assert [fault.cause for fault in report.faults] == ["endless"] and "in spin" in str(report)
+    assert sys.gettrace() is before
+
+
+def test_what_is_built_on_a_fault_is_listed_under_it_and_earns_no_mark():
+    report = check_engine(variant(__mul__=mul_with(lambda a, b, out: b.data)))
+    assert {"__neg__", "__sub__", "__truediv__"} <= set(report.faults[0].also)
+    assert "a + b" in report.passed and not {"a * b", "-a", "3 * a"} & set(report.passed)
+
+
+def test_separate_slips_stay_separate():
+    wrong = {"exp": unary(math.exp, lambda x, y: x), "sin": unary(math.sin, lambda x, y: y)}
+    slipped = variant(
+        __mul__=mul_with(lambda a, b, out: b.data), __truediv__=lambda a, b: a * b, **wrong
+    )
+    assert findings(check_engine(slipped)) == [
+        ("__mul__", "chain"),
+        ("exp", "rule"),
+        ("sin", "rule"),
+        ("__truediv__", "forward"),
+    ]
+
+
+def test_a_sign_that_cancels_in_some_operations_is_still_one_finding():
+    class Flipped(Tiny):
+        def __sub__(self, other):
+            return self + other * Flipped(-1)
+
+        def back(self, upstream=1.0):
+            self.slope = (self.slope or 0) + upstream
+            for node, slope in self.edges:
+                Flipped.back(node, -slope * upstream)
+
+    assert findings(check_engine(Flipped, **NAMES)) == [("backward()", "scaled")]
+
+
+def test_two_crashes_are_two_findings():
+    report = check_engine(variant(exp=lambda self: 1 / 0, log=lambda self: [][0]))
+    assert findings(report) == [("exp", "raises"), ("log", "raises")]
+
+
+def test_the_lectures_tanh_is_right_with_a_note_on_overflow():
+    tanh = unary(lambda x: (math.exp(2 * x) - 1) / (math.exp(2 * x) + 1), lambda x, y: 1 - y * y)
+    report = check_engine(variant(tanh=tanh), require=["tanh"])
+    assert report.ok and "range of tanh" in report.notes[-1] and "Overflow" in report.notes[-1]
+
+
+def test_a_limit_of_range_is_no_fault_even_where_graphs_could_reach_it():
+    def tanh(x):
+        return math.tanh(x) if abs(x) <= 40 else math.nan
+
+    others = ["__neg__", "__sub__", "__rsub__", "__pow__", "__truediv__", "__rtruediv__"]
+    engine = variant(tanh=unary(tanh, lambda x, y: 1 - y * y), **dict.fromkeys(others))
+    assert check_engine(engine).ok
+
+
+def test_an_engine_in_float32_is_right_with_a_note():
+    def start(self, data, children=(), op=""):
+        micrograd.engine.Value.__init__(self, np.float32(data), children)
+
+    report = check_engine(variant(__init__=start, tanh=unary(np.tanh, lambda x, y: 1 - y * y)))
+    assert report.ok and "float32" in report.notes[0], report
+
+
+class Tiny:
+    """Only + and *, only between nodes, and names of its own."""
+
+    def __init__(self, number, *edges):
+        self.number, self.slope, self.edges = number, None, edges
+
+    def __add__(self, other):
+        return type(self)(self.number + other.number, (self, 1), (other, 1))
+
+    def __mul__(self, other):
+        edges = (self, other.number), (other, self.number)
+        return type(self)(self.number * other.number, *edges)
+
+    def exp(self):
+        raise NotImplementedError
+
+    def back(self, upstream=1.0):
+        self.slope = (self.slope or 0) + upstream
+        for node, slope in self.edges:
+            node.back(slope * upstream)
+
+
+NAMES = {"data": "number", "grad": "slope", "backward": "back"}
+
+
+def test_other_attribute_names_are_accepted_and_suggested():
+    report = check_engine(Tiny, require=["+", "*", "+="], **NAMES)
+    assert report.ok and report.passed == ["a + b", "a * b", "a += b", "a *= b"]
+    assert "data=" in str(check_engine(Tiny))
+
+
+@pytest.mark.parametrize(
+    ("name", "method"),
+    [("/", "__truediv__"), ("**", "__pow__"), ("tanh", "tanh"), ("a + 3", "a + 3"), ("exp", "exp")],
+)
+def test_a_required_operation_that_is_missing_is_a_fault(name, method):
+    report = check_engine(Tiny, require=["+", name], **NAMES)
+    assert findings(report) == [(method, "missing")] and "a + b" in report.passed
+
+
+def test_bad_arguments_are_explained():
+    with pytest.raises(ValueError, match=r"cannot require 'tahn'.*tanh"):
+        check_engine(Value, require=["tahn"])
+    with pytest.raises(TypeError, match="the class itself"):
+        check_engine(Value(1))
+
+
+def test_a_report_converts_to_plain_data():
+    marks = check_engine(learner("relu raises"), require=["exp"]).to_dict()
+    assert json.loads(json.dumps(marks)) == marks and marks["ok"] is False
+    assert [fault["cause"] for fault in marks["faults"]] == ["raises", "missing"]
+    assert "oops" in marks["faults"][0]["example"] and "a.tanh()" in marks["passed"]
+
+
+def test_a_right_engine_is_ok_and_what_it_lacks_is_listed():
+    report = check_engine(learner())
+    assert report and "a.tanh()" in report.checked and {"a / b", "a.exp()"} <= set(report.skipped)
+
+
+def test_micrograd_is_ok_with_two_notes():
+    report = check_engine(micrograd.engine.Value)
+    assert report.ok and "a ** b" in report.skipped
+    assert ["depth" in report.notes[0], "repeated backward()" in report.notes[1]] == [True, True]
+
+
+def test_our_own_engine_is_ok_with_nothing_to_add():
+    report = check_engine(Value)
+    assert (report.ok, report.notes, report.skipped) == (True, [], [])
+
+
+def test_an_engine_with_nothing_to_check_is_not_ok():
+    class Bare:
+        def __init__(self, data):
+            self.data, self.grad = data, 0
+
+        def backward(self):
+            self.grad = 1
+
+    assert not check_engine(Bare) and "nothing" in str(check_engine(Bare))
+
+
+@pytest.mark.parametrize("engine", [object, float, lambda x: 1 / 0])
+def test_a_class_that_raises_is_reported(engine):
+    report = check_engine(engine)
+    assert not report and "raises" in str(report)

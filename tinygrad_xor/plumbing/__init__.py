@@ -1,0 +1,1 @@
+"""What any program needs: checking numbers and settings, writing files, optional imports."""

@@ -1,0 +1,110 @@
+"""How a `Value` is read, compared, printed and copied. There is no calculus here."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from numbers import Number
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from ..functions.methods import Methods
+from ..operation import Op
+from ..ops import VARIABLE
+
+if TYPE_CHECKING:
+    from ..engine import Value
+
+
+class Manners(Methods):
+    """The base class of `Value`."""
+
+    __slots__ = ()
+
+    if TYPE_CHECKING:  # what `Value` provides
+        data: float
+        grad: float
+        label: str
+        op: Op | None
+
+        @property
+        def sources(self) -> Sequence[Value | None]: ...
+        def edges(self) -> tuple[Sequence[Value], Sequence[float], Sequence[float]]: ...
+
+    @property
+    def numbers(self) -> Sequence[float]:
+        """Each input's number as the forward pass saw it, even if its `.data` has changed since."""
+        return self.edges()[1]
+
+    @property
+    def slopes(self) -> Sequence[float]:
+        """This node's slope in each source. It is nan or inf where there is no finite one."""
+        return self.edges()[2]
+
+    @property
+    def inputs(self) -> tuple[Value | float, ...]:
+        """The operands in order: `Value`s, and floats for plain numbers."""
+        return tuple([x if v is None else v for v, x in zip(self.sources, self.numbers)])
+
+    # fmt: off
+    def __lt__(self, other: Value | float) -> bool: return self.data < other
+    def __le__(self, other: Value | float) -> bool: return self.data <= other
+    def __gt__(self, other: Value | float) -> bool: return self.data > other
+    def __ge__(self, other: Value | float) -> bool: return self.data >= other
+    def __bool__(self) -> bool: return bool(self.data)
+    # fmt: on
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Manners):
+            return self.data == other
+        # Two weights that happen to be equal are still two weights: `p in params` needs that.
+        if self is other or (self.op is None and other.op is None):
+            return self is other
+        return self.data == other.data and (_stands_for_float(self) or _stands_for_float(other))
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other if isinstance(other, Manners) else self.data != other
+
+    __hash__ = object.__hash__
+
+    def __format__(self, spec: str) -> str:
+        return format(self.data, spec) if spec else repr(self)
+
+    def __repr__(self) -> str:
+        label = f", label={self.label!r}" if self.label else ""
+        return f"Value(data={self.data!r}, grad={self.grad!r}{label})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self.op is not None:
+            raise TypeError("only a leaf Value can be copied or pickled: call .detach() first")
+        slots = {"grad": self.grad, "label": self.label}
+        return type(self), (self.data,), (self.__dict__ or None, slots)
+
+    def __float__(self) -> NoReturn:
+        raise TypeError(
+            "turning a Value into a float would drop its gradient. Leave out any cast, as "
+            "dtype=float. In place of a function of math, use tinygrad_xor's of the same name, "
+            "as exp(x) or lgamma(x); if there is none, make one with primitive"
+        )
+
+    def _no_such_hook(self, *anything: object) -> NoReturn:
+        raise AttributeError(
+            "_backward, _prev and _op are micrograd's, and would do nothing here: read .inputs "
+            "and .op, and make an operation of your own with primitive(name, forward, *partials)"
+        )
+
+    _backward = _prev = _op = property(_no_such_hook, _no_such_hook)
+
+
+Number.register(Manners)  # so that np.isscalar() says what it would say of a float
+
+
+def _stands_for_float(value: Manners) -> bool:
+    """Say whether this would be a float, if the function being differentiated had got floats."""
+    pending, seen = [value], {value}
+    while pending:
+        if (node := pending.pop()).op is None:
+            return False
+        if node.op is not VARIABLE:
+            sources = {source for source in node.sources if source is not None} - seen
+            pending += sources
+            seen |= sources
+    return any(node.op is VARIABLE for node in seen)

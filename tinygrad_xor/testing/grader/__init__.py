@@ -1,0 +1,1 @@
+"""The grader, which checks a `Value` class of your own."""

@@ -1,0 +1,178 @@
+"""A probe is a line of Python in the leaves a, b, c and d. It runs on your engine and on ours."""
+
+from __future__ import annotations
+
+import re
+import sys
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cache
+from math import isclose
+from numbers import Real
+from operator import methodcaller
+from types import CodeType, FrameType
+from typing import Any, NamedTuple
+
+from ...engine import Value, topological_order
+
+Point = dict[str, float]
+
+POINTS: list[Point] = [
+    {"a": 2.0, "b": 3.0, "c": 5.0, "d": 7.0},
+    {"a": 0.3, "b": -1.7, "c": -0.6, "d": 1.1},
+    {"a": -1.3, "b": 0.4, "c": -2.5, "d": 0.8},
+    {"a": 0.7123456543, "b": 0.9345654321, "c": 1.2, "d": -0.4},  # to show up any rounding
+]
+LARGEST_INPUT = 40  # beyond it, a textbook formula may overflow, and that is no fault
+MAX_LINES = 2_000_000  # a probe that runs more lines of Python than this will never end
+
+
+class EndlessError(BaseException):
+    """Stops an engine that loops. It is no `Exception`, which the engine might catch."""
+
+
+class Mismatch(NamedTuple):
+    """A probe that went wrong. `what` is "raises", or the thing that is wrong, such as "a.grad"."""
+
+    code: str
+    point: Point
+    what: str
+    right: Any
+    found: Any
+
+    @property
+    def is_missing(self) -> bool:
+        """Say whether no gradient arrived at all."""
+        return self.what.endswith(".grad") and isinstance(self.found, Real) and self.found == 0
+
+    @property
+    def frames(self) -> list[traceback.FrameSummary]:
+        """The calls within the engine that led to the exception, if there was one."""
+        calls = traceback.extract_tb(self.found.__traceback__) if self.what == "raises" else []
+        return [call for call in calls if call.filename not in ("<probe>", __file__)]
+
+    def __str__(self) -> str:
+        setup = "; ".join(f"{name} = Value({self.point[name]})" for name in leaves(self.code))
+        if self.what == "raises":
+            where = "".join(f" (in {call.name}, line {call.lineno})" for call in self.frames[-1:])
+            outcome = f"raises {type(self.found).__name__}: {self.found}{where}"
+        else:
+            right = f"{self.right:.10g}" if isinstance(self.right, float) else self.right
+            is_plain = isinstance(self.found, Real | None)
+            found = self.found if is_plain else f"of type {type(self.found).__name__}"
+            outcome = f"{self.what} should be {right}, but is {found}"
+        return f"{setup}; {self.code}; y.backward()\n    {outcome}"
+
+
+@dataclass
+class Engine:
+    """A class to be graded, and the names of its attributes."""
+
+    make: Callable[[float], Any]
+    data: str = "data"
+    grad: str = "grad"
+    backward: str = "backward"
+    tolerance: float = 1e-7
+    called: set[str] = field(default_factory=set)  # the functions that the latest probe ran
+
+    def run(self, code: str, point: Point, backward: bool = True) -> dict[str, Any]:
+        """Return the value of y and the gradients of the leaves, or else y, if it is no node."""
+        names, compiled = leaves(code), _compiled(code)
+        with self._watched():
+            inputs = {name: self.make(point[name]) for name in names}
+            scope = inputs | {"grad": self.grad, "again": methodcaller(self.backward)}
+            exec(compiled, scope)
+            y = scope["y"]
+            if type(y) not in map(type, inputs.values()) and not hasattr(y, self.grad):
+                return {"y": y}
+            go_back = getattr(y, self.backward)
+            if backward:
+                go_back()
+        grads = {f"{name}.grad": getattr(leaf, self.grad) for name, leaf in inputs.items()}
+        # None is how some engines say that no gradient has arrived.
+        found = {what: 0.0 if grad is None else _plain(grad) for what, grad in grads.items()}
+        return {"y.data": _plain(getattr(y, self.data))} | found
+
+    def mismatch(
+        self, *codes: str, points: Sequence[Point] = POINTS, backward: bool = True
+    ) -> Mismatch | None:
+        """Run each probe at each point, until this engine and ours differ."""
+        for code in codes:
+            for point in points:
+                if not (expected := right_answers(code, backward, **point)):
+                    continue
+                try:
+                    found = self.run(code, point, backward)
+                except EndlessError as error:
+                    raise EndlessError(Mismatch(code, point, "raises", 0, error)) from None
+                except (Exception, SystemExit) as error:
+                    return Mismatch(code, point, "raises", 0, error)
+                if "y" in found:
+                    return Mismatch(code, point, "y", "a Value", found["y"])
+                for what, right in expected.items():
+                    if not self.agrees(found[what], right):
+                        return Mismatch(code, point, what, right, found[what])
+        return None
+
+    def agrees(self, found: Any, right: float) -> bool:
+        return isinstance(found, Real) and isclose(
+            found, right, rel_tol=self.tolerance, abs_tol=self.tolerance / 10
+        )
+
+    @contextmanager
+    def _watched(self) -> Iterator[None]:
+        """Count lines as a debugger would. Unlike a timer, that marks alike on every machine."""
+        self.called, lines = set(), iter(range(MAX_LINES))
+
+        def on_line(frame: FrameType, event: str, argument: object) -> Any:
+            if event == "call":
+                self.called.add(frame.f_code.co_name)
+            if next(lines, None) is None:
+                raise EndlessError(f"still running after {MAX_LINES:,} lines")
+            return on_line
+
+        debugger = sys.gettrace()
+        sys.settrace(on_line)
+        try:
+            yield
+        finally:
+            sys.settrace(debugger)
+
+
+@cache
+def right_answers(code: str, backward: bool, **point: float) -> dict[str, float]:
+    """Run a probe on our engine. Return nothing where any answer will do."""
+    inputs = {name: Value(point[name]) for name in leaves(code)}
+    scope: dict[str, Any] = inputs | {"grad": "grad", "again": Value.backward}
+    try:
+        exec(_compiled(code), scope)
+        if backward:
+            scope["y"].backward()
+    except (ValueError, ArithmeticError):
+        return {}
+    inner = [n for node in topological_order(scope["y"]) for n in node.numbers]
+    if any(abs(n) > LARGEST_INPUT and n not in point.values() for n in inner):
+        return {}
+    return {"y.data": scope["y"].data} | {f"{n}.grad": leaf.grad for n, leaf in inputs.items()}
+
+
+def leaves(code: str) -> list[str]:
+    return sorted(set(re.findall(r"\b[abcd]\b", code)))
+
+
+def fill(form: str, **operands: str) -> str:
+    """Put expressions in the places of a and b: `fill("a * b", a="-a")` is `(-a) * b`."""
+    bracketed = {k: v if v.isalnum() or v.endswith("()") else f"({v})" for k, v in operands.items()}
+    return re.sub(r"\b[ab]\b", lambda match: bracketed.get(match[0], match[0]), form)
+
+
+@cache
+def _compiled(code: str) -> CodeType:
+    return compile(code, "<probe>", "exec")
+
+
+def _plain(number: Any) -> Any:
+    """Unwrap an array of one number."""
+    return number.item() if hasattr(number, "dtype") and set(number.shape) <= {1} else number

@@ -1,0 +1,1 @@
+"""Gradient checks: hold a claimed slope against finite differences."""

@@ -1,0 +1,1 @@
+"""`fit` and `predict`: reading data, scaling it, and taking steps."""

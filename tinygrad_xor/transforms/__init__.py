@@ -1,0 +1,1 @@
+"""Derivatives of whole functions, on numbers, nested data and NumPy arrays."""

@@ -1,0 +1,194 @@
+"""Take nested data apart into a flat list, and put a flat list back together in the same shape.
+
+    leaves, structure = flatten({"w": [1, 2], "b": 3})      # leaves is [1, 2, 3]
+    rebuild(structure, [10, 20, 30])                        # {"w": [10, 20], "b": 30}
+
+So the rest of the package only ever works on flat lists. NumPy is imported only once an array
+has been passed in, which shows that it is installed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice, product
+from math import prod
+from typing import Any, NamedTuple
+
+from ..plumbing.floats import is_time
+
+MAX_DEPTH = 100
+MAX_LEAVES = 10_000_000
+
+ARRAY = "array"
+
+
+class Structure(NamedTuple):
+    """The shape of a tree, without its leaves. Equal shapes are equal, and hash alike."""
+
+    kind: Any = None  # the container's type, ARRAY, or None for a leaf
+    keys: tuple[Any, ...] = ()  # a dict's keys, or an array's shape
+    parts: tuple[Structure, ...] = ()
+    size: int = 1  # the number of leaves
+
+
+LEAF = Structure()
+_NUMBERS = {float, int}
+
+
+def is_array(thing: object) -> bool:
+    """Say whether this is an array of NumPy, PyTorch, JAX or pandas, and not a NumPy scalar."""
+    is_sized = hasattr(thing, "__array__") and hasattr(thing, "__len__") and hasattr(thing, "shape")
+    return is_sized and not isinstance(thing, str | bytes | type)
+
+
+def is_foreign_array(thing: object) -> bool:
+    """Say whether this is an array whose arithmetic may differ from plain NumPy's."""
+    return is_array(thing) and type(thing).__name__ != "ndarray"
+
+
+def flatten(
+    tree: Any, name: str = "x", is_leaf: Callable[[Any], bool] | None = None
+) -> tuple[list[Any], Structure]:
+    """Return the leaves of nested lists, tuples, dicts and arrays, and the structure around them.
+
+    The tree may also be any other sequence or iterator, which counts as a list.
+    Whatever `is_leaf` accepts is left whole.
+    """
+    if not (is_leaf and is_leaf(tree)) and (usual := flatten_table(tree)):
+        return usual
+    is_listable = isinstance(tree, Sequence | Iterator) and not (is_leaf and is_leaf(tree))
+    if is_listable and not isinstance(tree, list | tuple | str | bytes):
+        tree = list(islice(tree, MAX_LEAVES + 1))
+    leaves: list[Any] = []
+    # A container that appears again is copied, not walked again: [x, x] can double 100 times.
+    done: dict[int, tuple[object, int, Structure]] = {}
+
+    def visit(part: Any, depth: int) -> Structure:
+        if type(part) is float or (is_leaf and is_leaf(part)) or not _is_container(part):
+            leaves.append(part)
+            return LEAF
+        if depth == MAX_DEPTH:
+            raise ValueError(f"{name} holds itself, or is nested over {MAX_DEPTH} levels deep")
+        if id(part) in done:
+            _, start, structure = done[id(part)]
+            make_room(structure.size)
+            leaves.extend(leaves[start : start + structure.size])
+            return structure
+        start = len(leaves)
+        if is_array(part):
+            if type(part).__name__ in ("matrix", "MaskedArray"):
+                raise TypeError(f"{name} holds a {type(part).__name__}: pass a plain np.array")
+            make_room(prod(part.shape))
+            flat = (part.to_numpy() if hasattr(part, "to_numpy") else part).reshape(-1)
+            leaves.extend(flat if is_time(flat) else flat.tolist())
+            structure = Structure(ARRAY, tuple(part.shape), (), len(leaves) - start)
+        else:
+            kind = type(part) if isinstance(part, tuple | dict) else list
+            keys = tuple(part) if isinstance(part, dict) else ()
+            items = part.values() if keys else part
+            make_room(len(items))
+            parts = tuple([visit(item, depth + 1) for item in items])
+            structure = Structure(kind, keys, parts, len(leaves) - start)
+        done[id(part)] = part, start, structure
+        return structure
+
+    def make_room(count: int) -> None:
+        if len(leaves) + count > MAX_LEAVES:
+            raise ValueError(f"{name} has over {MAX_LEAVES:,} entries: use an array library")
+
+    return leaves, visit(tree, 0)
+
+
+def flatten_table(tree: Any) -> tuple[list[Any], Structure] | None:
+    """Take the usual trees apart with no Python loop: a number, or one or more rows of numbers."""
+    if type(tree) is not list:
+        return ([tree], LEAF) if type(tree) in _NUMBERS or hasattr(tree, "apply_op") else None
+    if (kinds := set(map(type, tree))) <= _NUMBERS:
+        return list(tree), _list_of(len(tree), LEAF)
+    if kinds != {list} or len(set(map(len, tree))) > 1 or len(tree) * len(tree[0]) > MAX_LEAVES:
+        return None
+    if set(map(type, leaves := list(chain.from_iterable(tree)))) <= _NUMBERS:
+        return leaves, _list_of(len(tree), _list_of(len(tree[0]), LEAF))
+    return None
+
+
+def _list_of(count: int, part: Structure) -> Structure:
+    return Structure(list, (), (part,) * count, count * part.size)
+
+
+def rebuild(structure: Structure, leaves: Iterable[Any]) -> Any:
+    """Undo `flatten`. An array comes back as one of NumPy."""
+    supply = iter(leaves)
+    kind = structure.kind
+    if kind is None:
+        return next(supply)
+    if kind == ARRAY:
+        return to_array(list(islice(supply, structure.size)), structure.keys)
+    if structure.parts == (LEAF,) * len(structure.parts):
+        items = list(islice(supply, len(structure.parts)))
+    else:
+        items = [rebuild(part, supply) for part in structure.parts]
+    if issubclass(kind, dict):
+        mapping = kind()
+        for key, item in zip(structure.keys, items, strict=True):
+            mapping[key] = item
+        return mapping
+    return items if kind is list else kind(*items) if hasattr(kind, "_fields") else kind(items)
+
+
+def to_array(entries: list[Any], shape: tuple[int, ...]) -> Any:
+    """Make a NumPy array: of plain numbers if the entries are, else of objects."""
+    import numpy as np
+
+    kinds = set(map(type, entries))
+    dtype: Any = kinds.pop() if kinds in ({int}, {bool}) else float if kinds <= _NUMBERS else object
+    return np.fromiter(entries, dtype, len(entries)).reshape(shape)
+
+
+def split_arrays(structure: Structure) -> tuple[Structure, list[tuple[Any, int]]]:
+    """Count each array as one leaf. Also list each leaf's shape (None for a number) and size."""
+    if not structure.parts and structure.kind in (None, ARRAY):
+        return LEAF, [(structure.keys if structure.kind else None, structure.size)]
+    split = [split_arrays(part) for part in structure.parts]
+    shapes = [shape for _, own in split for shape in own]
+    return structure._replace(parts=tuple([part for part, _ in split]), size=len(shapes)), shapes
+
+
+def paths(structure: Structure) -> Iterator[tuple[Any, ...]]:
+    """Yield the keys and indexes that lead to each leaf."""
+    if structure.kind in (None, ARRAY):
+        yield from product(*map(range, structure.keys))
+    for i, part in enumerate(structure.parts):
+        yield from ((structure.keys[i] if structure.keys else i, *path) for path in paths(part))
+
+
+def places(structure: Structure, name: str = "x") -> Iterator[str]:
+    """Yield the way to each leaf as Python spells it, such as `x["w"][1, 2]`."""
+    if structure.kind is None:
+        yield name
+    elif structure.kind == ARRAY:
+        for index in product(*map(range, structure.keys)):
+            yield f"{name}[{', '.join(map(str, index))}]" if index else name
+    else:
+        fields = getattr(structure.kind, "_fields", ())
+        for i, part in enumerate(structure.parts):
+            key = structure.keys[i] if structure.keys else i
+            spelled = f'"{key}"' if isinstance(key, str) else repr(key)
+            yield from places(part, f"{name}.{fields[i]}" if fields else f"{name}[{spelled}]")
+
+
+def check_leaves(
+    leaves: Sequence[Any], structure: Structure, name: str, check: Callable[[Any], Any]
+) -> list[Any]:
+    """Return `check(leaf)` for each leaf. If one raises, add its place to the message."""
+    checked: list[Any] = []
+    try:
+        checked.extend(map(check, leaves))
+    except (TypeError, ValueError, OverflowError) as error:
+        place = next(islice(places(structure, name), len(checked), None))
+        raise type(error)(f"{place}: {error}") from None
+    return checked
+
+
+def _is_container(thing: object) -> bool:
+    return isinstance(thing, list | tuple | dict) or is_array(thing)
