@@ -1,8 +1,8 @@
 """A small autodiff library in pure Python. To see how it works, read `ops.py`, then `engine.py`."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
-from .compiler import jit, lookup
 from .engine import Value
 from .functions.special import (
     acos,
@@ -22,7 +22,7 @@ from .functions.special import (
     log10,
     sinh,
 )
-from .lists import dot, logsumexp, softmax
+from .lists import dot, logsumexp, lookup, softmax
 from .nn import (
     MLP,
     SGD,
@@ -60,10 +60,19 @@ from .ops import (
     tanh,
     where,
 )
-from .train.loop import fit
-from .transforms.derivatives import grad, hessian, jacobian, jvp, value_and_grad
+
+# The toolboxes are loaded on first use, so a program that only needs `Value` never waits for them.
+_TOOLBOXES = {
+    ".transforms.derivatives": "grad hessian jacobian jvp value_and_grad",
+    ".compiler": "jit",
+    ".train.loop": "fit",
+    ".viz": "animate draw_dot draw_network explain plot_boundary plot_hidden plot_loss walkthrough",
+}
 
 if TYPE_CHECKING:
+    from .compiler import jit
+    from .train.loop import fit
+    from .transforms.derivatives import grad, hessian, jacobian, jvp, value_and_grad
     from .viz import (
         animate,
         draw_dot,
@@ -77,12 +86,10 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
-        """Import the pictures on first use, since graphviz alone takes longer than all the rest."""
-        if name not in __all__:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from . import viz
-
-        return getattr(viz, name)
+        for toolbox, names in _TOOLBOXES.items():
+            if name in names.split():
+                return globals().setdefault(name, getattr(import_module(toolbox, __name__), name))
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__() -> list[str]:
         return __all__

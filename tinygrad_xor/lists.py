@@ -1,4 +1,4 @@
-"""Operations on whole lists: `dot`, `logsumexp`, `softmax`, and the core of `cross_entropy`.
+"""Operations on whole lists: `dot`, `lookup`, `logsumexp`, `softmax`, and `cross_entropy`'s core.
 
 Each result is a single node. The last three state their values with other operations of the
 table, so the compiler needs to know nothing of them. With p = softmax(z), the slopes are
@@ -21,6 +21,7 @@ from typing import Any, overload
 from .engine import Value, wide_node
 from .operation import Op, Unlisted, flat
 from .ops import DOT, exp, log1p, maximum, minimum
+from .plumbing.floats import describe
 from .transforms.trees import is_array, to_array
 
 
@@ -40,6 +41,25 @@ def dot(a: Iterable[Any], b: Iterable[Any], start: Any = 0.0) -> Any:
     if len(a) != len(b):
         raise ValueError(f"dot needs two lists of one length, got {len(a)} and {len(b)}")
     return DOT(*a, *b, start)
+
+
+def lookup(table: Sequence[Any], index: Any) -> Any:
+    """Return `table[index]`: a number, or a row as a new list. A negative index is an error.
+
+    Under `jit` and `fit`, one trace serves every index, where `table[index]` needs one for each.
+
+    >>> lookup([[1.0, 2.0], [3.0, 4.0]], 1)
+    [3.0, 4.0]
+    """
+    if not hasattr(index.__class__, "__index__"):
+        raise TypeError(f"an index must be a whole number, got {describe(index)}")
+    if not 0 <= index < len(table):
+        raise IndexError(f"the index must be from 0 to {len(table) - 1}, got {index}")
+    is_flat = not hasattr(table[0], "__len__")
+    if hasattr(index, "pick_from"):  # the compiler's stand-in for a number
+        row = index.pick_from([[entry] if is_flat else list(entry) for entry in table])
+        return row[0] if is_flat else row
+    return table[index] if is_flat else list(table[index])
 
 
 @overload

@@ -17,7 +17,7 @@ from ..compiler.tracer import Trace
 from ..engine import Value
 from ..ops import sqrt
 from ..plumbing.floats import as_list, assign, describe, entries, finite
-from ..train.data import read_setting
+from ..plumbing.settings import read_setting
 
 # What a rule carries from step to step: their count, and lists with a number for each parameter
 State = tuple[int, list[list[float]]]

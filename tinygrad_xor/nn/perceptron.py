@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 from ..lists import dot
 from ..operation import Op, flat
 from ..plumbing.floats import assign, entries
-from ..train.data import read_count, read_samples, read_setting
+from ..plumbing.settings import read_count, read_setting
+from ..train.data import read_samples
 from ..train.frames import by_name, column_names
 from .layers import Neuron
 

@@ -7,7 +7,7 @@ from math import prod
 from typing import TypeVar
 
 from ..engine import Value, topological_order
-from ..train.data import read_count
+from ..plumbing.settings import read_count
 from ..transforms.sweeps import Step
 from .text import Names, bracketed, check_value, factor, number, recorded_sweep
 

@@ -5,7 +5,7 @@ from math import isfinite
 
 from ..engine import Value
 from ..plumbing.floats import entries
-from ..train.data import read_choice
+from ..plumbing.settings import read_choice
 from .picture import (
     BLUE,
     GREY,

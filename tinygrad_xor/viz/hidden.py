@@ -12,7 +12,7 @@ from ..nn.layers import MLP, Layer
 from ..nn.module import Module
 from ..plumbing.extras import require
 from ..plumbing.floats import describe, entries
-from ..train.data import read_count
+from ..plumbing.settings import read_count
 from ..transforms.trees import flatten
 from .network import signals
 from .picture import INK

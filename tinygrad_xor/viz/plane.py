@@ -10,7 +10,8 @@ from ..lists import dot
 from ..nn.module import Module
 from ..nn.perceptron import Perceptron
 from ..plumbing.floats import describe, entries
-from ..train.data import read_samples, read_setting
+from ..plumbing.settings import read_setting
+from ..train.data import read_samples
 from ..train.frames import by_name
 from ..train.prediction import to_floats
 from .picture import COLOURS, INK

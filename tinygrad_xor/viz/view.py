@@ -1,7 +1,7 @@
 """The part of a graph that a picture has room for."""
 
 from ..engine import Value, topological_order
-from ..train.data import read_count
+from ..plumbing.settings import read_count
 from .anatomy import Use
 from .text import Names, check_value
 

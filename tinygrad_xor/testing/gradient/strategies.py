@@ -12,7 +12,7 @@ from ...lists import LOGSUMEXP
 from ...operation import TABLE, Op
 from ...ops import ABS, DOT
 from ...plumbing.extras import require
-from ...train.data import read_count
+from ...plumbing.settings import read_count
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
