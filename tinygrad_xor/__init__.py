@@ -81,8 +81,8 @@ if TYPE_CHECKING:
         plot_boundary,
         plot_hidden,
         plot_loss,
-        walkthrough,
     )
+    from .viz.walkthrough.page import walkthrough
 else:
 
     def __getattr__(name: str) -> object:

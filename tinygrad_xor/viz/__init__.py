@@ -1,11 +1,11 @@
 """Ways to see a graph, a network and a training run. Every number comes from the engine."""
 
-from .explanation import explain
-from .graph import draw_dot
-from .hidden import animate, plot_hidden
-from .network import draw_network
-from .page import walkthrough
-from .plots import plot_boundary, plot_loss
+from .graphs.explanation import explain
+from .graphs.expression import draw_dot
+from .graphs.network import draw_network
+from .plots.hidden import animate, plot_hidden
+from .plots.training import plot_boundary, plot_loss
+from .walkthrough.page import walkthrough
 
 __all__ = [
     "animate",

@@ -6,12 +6,13 @@ Every position is pinned, since Graphviz's own layout would reorder the neurons 
 from itertools import pairwise
 from typing import Any
 
-from ..engine import Value
-from ..nn.layers import MLP, Layer, Neuron
-from ..nn.module import Module
-from ..plumbing.floats import describe, entries
-from ..train.frames import row_by_name
-from ..train.prediction import to_floats
+from ...engine import Value
+from ...nn.layers import MLP, Layer, Neuron
+from ...nn.module import Module
+from ...plumbing.floats import describe, entries
+from ...train.frames import row_by_name
+from ...train.prediction import to_floats
+from .names import number, visible
 from .picture import (
     BLUE,
     PALE_BLUE,
@@ -22,7 +23,6 @@ from .picture import (
     blank_picture,
     lines,
 )
-from .text import number, visible
 
 MAX_PER_COLUMN = 10
 MAX_NUMBERED_EDGES = 15  # between two columns; more numbers would hide the edges

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from math import isfinite
 
-from ..engine import Value
-from ..plumbing.floats import entries
-from ..plumbing.settings import read_choice
+from ...engine import Value
+from ...plumbing.floats import entries
+from ...plumbing.settings import read_choice
+from .names import number
 from .picture import (
     BLUE,
     GREY,
@@ -17,7 +18,6 @@ from .picture import (
     blank_picture,
     lines,
 )
-from .text import number
 from .view import MAX_NODES, View
 
 MAX_CURVED_DETOURS = 300  # columns skipped, over all edges; curving 5,000 takes Graphviz minutes

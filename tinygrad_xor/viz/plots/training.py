@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from ..nn.history import History
-from ..nn.module import Module
-from ..plumbing.extras import require
-from ..train.data import read_rows
-from .picture import COLOURS
+from ...nn.history import History
+from ...nn.module import Module
+from ...plumbing.extras import require
+from ...train.data import read_rows
+from ..graphs.names import visible
+from ..graphs.picture import COLOURS
 from .plane import Plane
-from .text import visible
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

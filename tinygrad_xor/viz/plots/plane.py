@@ -6,16 +6,16 @@ from math import ceil, inf
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
-from ..lists import dot
-from ..nn.module import Module
-from ..nn.perceptron import Perceptron
-from ..plumbing.floats import describe, entries
-from ..plumbing.settings import read_setting
-from ..train.data import read_samples
-from ..train.frames import by_name
-from ..train.prediction import to_floats
-from .picture import COLOURS, INK
-from .text import number, visible
+from ...lists import dot
+from ...nn.module import Module
+from ...nn.perceptron import Perceptron
+from ...plumbing.floats import describe, entries
+from ...plumbing.settings import read_setting
+from ...train.data import read_samples
+from ...train.frames import by_name
+from ...train.prediction import to_floats
+from ..graphs.names import number, visible
+from ..graphs.picture import COLOURS, INK
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,7 +7,7 @@ from typing import Any
 
 import graphviz
 
-from ..plumbing.files import FilePath, write_atomically
+from ...plumbing.files import FilePath, write_atomically
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, VERMILION, GREEN, PURPLE = "#0072B2", "#D55E00", "#009E73", "#CC79A7"

@@ -7,18 +7,18 @@ from itertools import accumulate, pairwise, starmap
 from math import ceil, dist
 from typing import TYPE_CHECKING, Any, TypeGuard
 
-from ..nn.history import History
-from ..nn.layers import MLP, Layer
-from ..nn.module import Module
-from ..plumbing.extras import require
-from ..plumbing.floats import describe, entries
-from ..plumbing.settings import read_count
-from ..transforms.trees import flatten
-from .network import signals
-from .picture import INK
+from ...nn.history import History
+from ...nn.layers import MLP, Layer
+from ...nn.module import Module
+from ...plumbing.extras import require
+from ...plumbing.floats import describe, entries
+from ...plumbing.settings import read_count
+from ...transforms.trees import flatten
+from ..graphs.names import number
+from ..graphs.network import signals
+from ..graphs.picture import INK
 from .plane import Plane
-from .plots import plot_loss
-from .text import number
+from .training import plot_loss
 
 if TYPE_CHECKING:
     from matplotlib.animation import FuncAnimation

@@ -1,6 +1,6 @@
 """`walkthrough`: a page that steps through the forward and the backward pass.
 
-`diagram.py` draws the graph once, and `story.py` and `facts.py` work out all that is said of it.
+`diagram.py` draws the graph once, and `frames.py` and `details.py` work out all that is said.
 The page's script only plays that back: it knows no calculus.
 """
 
@@ -10,13 +10,13 @@ from importlib.resources import files
 from pathlib import Path
 from string import Template
 
-from ..engine import Value
-from ..plumbing.files import FilePath, write_atomically
+from ...engine import Value
+from ...plumbing.files import FilePath, write_atomically
+from ..graphs.view import MAX_NODES, View
+from .details import facts
 from .diagram import Diagram
-from .facts import facts
-from .story import Story
+from .frames import Story
 from .svg import to_svg
-from .view import MAX_NODES, View
 
 
 class Walkthrough:

@@ -1,9 +1,9 @@
 """The part of a graph that a picture has room for."""
 
-from ..engine import Value, topological_order
-from ..plumbing.settings import read_count
-from .anatomy import Use
-from .text import Names, check_value
+from ...engine import Value, topological_order
+from ...plumbing.settings import read_count
+from .names import Names, check_value
+from .roles import Use
 
 MAX_NODES = 150  # about where a picture stops being legible
 EDGES_PER_NODE = 3  # the most on average, since the time for layout goes by the edges

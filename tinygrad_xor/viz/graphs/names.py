@@ -3,14 +3,14 @@
 import re
 from itertools import count
 
-from .. import ops
-from ..engine import Value
-from ..lists import CROSS_ENTROPY, SoftmaxOp
-from ..operation import Op
-from ..plumbing.floats import describe
-from ..transforms import sweeps
-from ..transforms.sweeps import Step
-from .anatomy import Use, find_targets, find_units, find_weights
+from ... import ops
+from ...engine import Value
+from ...lists import CROSS_ENTROPY, SoftmaxOp
+from ...operation import Op
+from ...plumbing.floats import describe
+from ...transforms import sweeps
+from ...transforms.sweeps import Step
+from .roles import Use, find_targets, find_units, find_weights
 
 MAX_LABEL = 1000  # characters
 MAX_OPERANDS = 4  # of a wide operation's formula

@@ -6,7 +6,7 @@ from PIL import Image
 from support import XS, YS, set_weights, weights
 
 from tinygrad_xor import MLP, Neuron, animate, fit, plot_hidden
-from tinygrad_xor.viz.hidden import choose_epochs
+from tinygrad_xor.viz.plots.hidden import choose_epochs
 
 matplotlib.use("agg")
 pytestmark = pytest.mark.filterwarnings("ignore:Animation was deleted")
@@ -42,7 +42,7 @@ def test_each_panel_is_its_neurons_output_over_the_plane():
 
 
 def test_a_wide_network_says_how_many_neurons_are_shown(monkeypatch):
-    monkeypatch.setattr("tinygrad_xor.viz.hidden.MAX_PANELS", 2)
+    monkeypatch.setattr("tinygrad_xor.viz.plots.hidden.MAX_PANELS", 2)
     figure = plot_hidden(MLP(2, [3, 2, 1], seed=0), XS, YS)
     assert list(panels(figure)) == ["L0.N0", "L1.N0"] and "2 of 5" in figure.get_suptitle()
 

@@ -8,12 +8,12 @@ from collections import Counter, defaultdict
 from math import isfinite
 from typing import Any
 
-from ..engine import Value
-from ..ops import DOT
-from ..transforms.sweeps import Step
-from .rules import MAX_TERMS, rules
-from .text import call, factor, number, recorded_sweep
-from .view import View
+from ...engine import Value
+from ...ops import DOT
+from ...transforms.sweeps import Step
+from ..graphs.names import call, factor, number, recorded_sweep
+from ..graphs.rules import MAX_TERMS, rules
+from ..graphs.view import View
 
 Json = dict[str, Any]
 

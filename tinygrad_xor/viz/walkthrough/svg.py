@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from html import escape
 from itertools import pairwise
 
-from .anatomy import Use
+from ..graphs.names import number, visible
+from ..graphs.roles import Use
 from .diagram import HEADING, LETTER, PAD, SHORT, Box, Diagram, clipped
 from .layout import Block
-from .text import number, visible
 
 
 def to_svg(diagram: Diagram) -> str:

@@ -8,11 +8,11 @@ from collections import defaultdict
 from dataclasses import dataclass
 from unicodedata import east_asian_width
 
-from ..engine import Value
-from .anatomy import Unit, Use
+from ...engine import Value
+from ..graphs.names import number, visible
+from ..graphs.roles import Unit, Use
+from ..graphs.view import View
 from .layout import Block, Link, Port, arrange
-from .text import number, visible
-from .view import View
 
 LETTER, PAD = 7.9, 8  # in pixels; the font has a fixed width
 TALL, SHORT, HEADING = 60, 22, 24  # the heights of a box, a weight's line, and a heading

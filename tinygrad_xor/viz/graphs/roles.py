@@ -8,8 +8,8 @@ import re
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from .. import ops
-from ..engine import Value
+from ... import ops
+from ...engine import Value
 
 Use = tuple[Value, int]  # a node, and the position of one of its inputs
 

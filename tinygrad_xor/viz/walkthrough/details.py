@@ -7,10 +7,10 @@ from collections import defaultdict
 from collections.abc import Container
 from math import floor, log10
 
-from ..engine import Value
-from .anatomy import Use
-from .story import Json, Story, equal, marked
-from .text import factor, number, visible
+from ...engine import Value
+from ..graphs.names import factor, number, visible
+from ..graphs.roles import Use
+from .frames import Json, Story, equal, marked
 
 NUDGES = (-0.1, -0.01, -0.001, 0.001, 0.01, 0.1)
 MAX_NUDGE_WORK = 150_000  # inputs times edges: about a second

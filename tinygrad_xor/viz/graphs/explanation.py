@@ -6,10 +6,10 @@ from itertools import islice
 from math import prod
 from typing import TypeVar
 
-from ..engine import Value, topological_order
-from ..plumbing.settings import read_count
-from ..transforms.sweeps import Step
-from .text import Names, bracketed, check_value, factor, number, recorded_sweep
+from ...engine import Value, topological_order
+from ...plumbing.settings import read_count
+from ...transforms.sweeps import Step
+from .names import Names, bracketed, check_value, factor, number, recorded_sweep
 
 MAX_PATHS = 8
 MAX_FACTORS = 12  # of one path

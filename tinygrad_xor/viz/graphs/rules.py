@@ -12,13 +12,13 @@ from contextlib import suppress
 from math import isclose
 from typing import Any
 
-from ..engine import Value
-from ..functions.methods import Methods
-from ..functions.special import FLOORDIV, MOD
-from ..lists import CROSS_ENTROPY, SoftmaxOp
-from ..operation import Op, Unlisted
-from ..ops import ABS, ADD, DIV, DOT, MUL, NEG, POW, SUB
-from .text import Names, bracketed, call, factor, number
+from ...engine import Value
+from ...functions.methods import Methods
+from ...functions.special import FLOORDIV, MOD
+from ...lists import CROSS_ENTROPY, SoftmaxOp
+from ...operation import Op, Unlisted
+from ...ops import ABS, ADD, DIV, DOT, MUL, NEG, POW, SUB
+from .names import Names, bracketed, call, factor, number
 
 MAX_TERMS = 200  # operands of one operation; nobody checks more by hand
 

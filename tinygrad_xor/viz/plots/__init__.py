@@ -1,0 +1,1 @@
+"""Plots of a training run and of what a model has learned, with matplotlib."""
