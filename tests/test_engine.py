@@ -2,6 +2,7 @@ import copy
 import gc
 import math
 import pickle
+import random
 import subprocess
 import sys
 import tracemalloc
@@ -343,14 +344,22 @@ def test_backward_from_several_threads_adds_up():
     assert model.parameters()[-1].grad == 400
 
 
-def test_the_short_cuts_of_add_and_mul_agree_with_the_table():
+def test_edges_pair_each_input_with_its_slope_as_in_micro():
     a, b = Value(2), Value(5)
-    for node in a + b, a * b:
-        arguments = (2.0, 5.0, node.op.forward(2.0, 5.0))
-        assert [node.data, *node.slopes] == [
-            arguments[2],
-            *[p(*arguments) for p in node.op.partials],
-        ]
+    assert [node.edges for node in (a, a * b, 3 * a, -a, dot([a, 7], [b, b]))] == [
+        (),
+        ((a, 5), (b, 2)),
+        ((a, 3),),
+        ((a, -1),),
+        ((a, 5), (b, 2), (b, 7)),
+    ]
+
+
+def test_code_that_wants_a_float_is_told_of_data():
+    with pytest.raises(TypeError, match=r"read the number.*\.data"):
+        np.array([Value(1)], dtype=float)
+    with pytest.raises(TypeError, match=r"read the number.*\.data"):
+        random.choices("ab", [Value(1), Value(2)])
 
 
 def test_a_subclass_of_value_works_eagerly_and_compiled():

@@ -5,12 +5,15 @@ import math
 import operator
 import pickle
 import random
+import shutil
+import subprocess
+import sys
 import tracemalloc
 
 import mpmath as mp
 import numpy as np
 import pytest
-from support import relatively
+from support import ROOT, relatively
 
 import tinygrad_xor as tx
 from tinygrad_xor import Value, dot, grad, hessian, jacobian, logsumexp, primitive, softmax
@@ -164,13 +167,35 @@ def test_every_public_function_has_an_oracle_a_method_and_a_docstring():
     assert {name for name, op in public.items() if len(op.partials) == 1} == UNARY.keys()
 
 
+@pytest.mark.parametrize("op", [op for op in TABLE.values() if op.textbook], ids=str)
+def test_a_careful_form_equals_the_textbooks_where_that_is_sound(op):
+    for point in [0.7, 0.4, 1.3, 2.0], [0.2, 0.9, -0.5, 0.0]:
+        inputs = point[: len(op.partials)]
+        assert op(*inputs) == relatively(op.textbook(*inputs))
+
+
 @pytest.mark.parametrize(
-    "op", [op for op in TABLE.values() if op.textbook is not op.partials], ids=str
+    ("slope", "expression"), [("out: tanh_slope(x)", "x.tanh()"), ("out: b,", "x * Value(2)")]
 )
-def test_a_careful_slope_equals_the_textbooks_where_that_is_sound(op):
-    point = [1.7 if op.name == "acosh" else 0.7, 0.4][: len(op.partials)]
-    arguments = (*point, op(*point))
-    assert [p(*arguments) for p in op.partials] == relatively([p(*arguments) for p in op.textbook])
+def test_the_slope_in_the_table_is_the_one_that_runs(slope, expression, tmp_path):
+    package = shutil.copytree(ROOT / "tinygrad_xor", tmp_path / "tinygrad_xor")
+    table = (package / "ops.py").read_text()
+    (package / "ops.py").write_text(table.replace(slope, "out: 999.0" + "," * slope.endswith(",")))
+    code = (
+        f"from tinygrad_xor import Value; x = Value(0.5); ({expression}).backward(); print(x.grad)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path).strip() == b"999.0"
+
+
+@pytest.mark.parametrize("keyed", [{1: 5, 2: 6}, {1, 2}, b"12"])
+def test_what_has_no_order_of_numbers_is_no_list(keyed):
+    for call in lambda: dot(keyed, [7, 8]), lambda: dot([7, 8], keyed):
+        with pytest.raises(TypeError, match="dot takes lists"):
+            call()
+    for function in softmax, logsumexp:
+        with pytest.raises(TypeError, match="takes lists"):
+            function(keyed)
+    assert dot({1: 5, 2: 6}.values(), iter([7, 8])) == 83
 
 
 def test_hypot_and_atan2_match_mpmath_to_second_order():

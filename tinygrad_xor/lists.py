@@ -12,7 +12,7 @@ For a sure winner, 1 - p would round to 0. So it is found as the sum of the othe
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from functools import cache, cached_property, reduce
 from itertools import accumulate
 from operator import is_
@@ -21,8 +21,8 @@ from typing import Any, overload
 from .engine import Value, wide_node
 from .operation import Op, Unlisted, flat
 from .ops import DOT, exp, log1p, maximum, minimum
+from .plumbing.arrays import is_array, to_array
 from .plumbing.floats import describe
-from .transforms.trees import is_array, to_array
 
 
 @overload
@@ -37,7 +37,7 @@ def dot(a: Iterable[Any], b: Iterable[Any], start: Any = 0.0) -> Any:
     >>> dot([1, 2], [3, 4], start=0.5)
     11.5
     """
-    a, b = tuple(a), tuple(b)
+    a, b = _in_order(a, "dot"), _in_order(b, "dot")
     if len(a) != len(b):
         raise ValueError(f"dot needs two lists of one length, got {len(a)} and {len(b)}")
     return DOT(*a, *b, start)
@@ -72,7 +72,7 @@ def logsumexp(xs: Iterable[Any]) -> Any:
     >>> logsumexp([1000, 0])
     1000.0
     """
-    if not (xs := tuple(xs)):
+    if not (xs := _in_order(xs, "logsumexp")):
         raise ValueError("logsumexp needs at least one number, got none")
     return LOGSUMEXP(*xs)
 
@@ -87,7 +87,7 @@ def softmax(xs: Iterable[Any]) -> Any:
     >>> softmax([1000, 1000])
     [0.5, 0.5]
     """
-    scores = tuple(xs)
+    scores = _in_order(xs, "softmax")
     if not scores:
         raise ValueError("softmax needs at least one number, got none")
     if all(isinstance(score, float | int) for score in scores):
@@ -95,12 +95,21 @@ def softmax(xs: Iterable[Any]) -> Any:
     elif type(first := _softmax_op(0)(*scores)) is not Value:  # as under jit, which notes each
         ps = [first, *[_softmax_op(i)(*scores) for i in range(1, len(scores))]]
     else:  # the nodes share their inputs, and most will never be asked for their n slopes
-        sources, numbers, _ = first.edges()
+        sources, numbers = first.sources, first.numbers
         ps = [
             wide_node(_softmax_op(i), p, sources, numbers, _SlopesOnDemand(i, numbers))
             for i, p in enumerate(_probabilities(numbers))
         ]
     return to_array(ps, (len(ps),)) if is_array(xs) else ps
+
+
+def _in_order(numbers: Iterable[Any], name: str) -> tuple[Any, ...]:
+    """Refuse what Python would go through by its keys, or in no set order."""
+    if type(numbers) is not list and isinstance(numbers, Mapping | Set | bytes):
+        raise TypeError(
+            f"{name} takes lists of numbers, got {describe(numbers)}: for a dict, pass its values()"
+        )
+    return tuple(numbers)
 
 
 # Softmax ignores a shift of all its inputs, so the shift has no slope. exp is 0 well above -1e4.

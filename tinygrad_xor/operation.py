@@ -12,8 +12,8 @@ from collections.abc import Callable, Iterable, Sequence
 from math import inf, isfinite, isinf, nan
 from typing import TYPE_CHECKING, Any, overload
 
+from .plumbing.arrays import is_array, to_array
 from .plumbing.floats import finite
-from .transforms.trees import is_array, to_array
 
 if TYPE_CHECKING:
     from .engine import Value
@@ -24,7 +24,16 @@ TABLE: dict[str, Op] = {}  # the library's operations by name; each enters itsel
 
 
 class Op:
-    """One differentiable operation. Call it on numbers for a float, on `Value`s for a `Value`."""
+    """One differentiable operation. Call it on numbers for a float, on `Value`s for a `Value`.
+
+    Args:
+        symbol: for an operator, such as "*".
+        doc: for a function that users call.
+        gradient: for any number of inputs, in the place of `partials`: all slopes from one call.
+        flat_if: given an input's position, the inputs' numbers and their sources (None for a plain
+            number), does the result stay as it is when that input moves a little?
+        textbook: if `forward` is a careful form of a simpler formula, that formula, for showing.
+    """
 
     is_listed = True
 
@@ -36,19 +45,12 @@ class Op:
         symbol: str = "",
         doc: str = "",
         gradient: Rule | None = None,
+        flat_if: Rule | None = None,
+        textbook: Rule | None = None,
     ) -> None:
         self.name = self.__name__ = name
-        self.forward = forward
-        self.partials = partials  # `special.py` replaces those that fail in the tails
-        self.textbook = partials  # as the table states them, for showing
-        self.symbol = symbol  # for an operator, such as "*"
-        self.__doc__ = doc  # a function that users call has one
-        self.gradient = gradient  # for any number of inputs: all the partials from one call
-        # Given an input's position, the inputs' numbers and the node's `sources`: is the result
-        # constant when that input moves a little?
-        self.is_flat: Rule = lambda position, numbers, sources: (
-            bool(partials) and partials[position] is flat
-        )
+        self.forward, self.partials, self.gradient = forward, partials, gradient
+        self.symbol, self.__doc__, self.flat_if, self.textbook = symbol, doc, flat_if, textbook
         if self.is_listed:
             TABLE[name] = self
 
@@ -94,10 +96,8 @@ class Op:
             failure.reason = str(error)
             raise failure from None
 
-    def slopes(
-        self, arguments: Sequence[Any], sources: Sequence[object], skip: object = None
-    ) -> Sequence[Any]:
-        """Run the partials on the inputs and the result, except where the source is `skip`.
+    def slopes(self, arguments: Sequence[Any], sources: Sequence[object]) -> Sequence[Any]:
+        """Run the partials on the inputs and the result. An input with no source gets 0.
 
         A slope that does not exist is nan, and one too large is inf: it may never be needed.
         """
@@ -107,10 +107,16 @@ class Op:
         found = []
         for partial, source in zip(self.partials, sources):
             try:
-                found.append(0.0 if source is skip else partial(*arguments))
+                found.append(0.0 if source is None else partial(*arguments))
             except (ArithmeticError, ValueError) as error:
                 found.append(inf if isinstance(error, OverflowError) else nan)
         return found
+
+    def is_flat(self, position: int, numbers: Sequence[Any], sources: Sequence[object]) -> Any:
+        """Say whether a small move of one input leaves the result as it is."""
+        if self.flat_if:
+            return self.flat_if(position, numbers, sources)
+        return bool(self.partials) and self.partials[position] is flat
 
     def constant(self, operand: object) -> float:
         """Check a plain-number operand."""

@@ -4,8 +4,9 @@ from collections import OrderedDict, namedtuple
 import numpy as np
 import pytest
 
+from tinygrad_xor.plumbing.arrays import is_array
 from tinygrad_xor.transforms import trees
-from tinygrad_xor.transforms.trees import check_leaves, flatten, is_array, places, rebuild
+from tinygrad_xor.transforms.trees import check_leaves, flatten, places, rebuild
 
 Pair = namedtuple("Pair", "left right")
 

@@ -23,7 +23,7 @@ from typing import Any, NamedTuple
 
 from ..engine import Value
 from ..operation import Op, Primitive
-from ..transforms.trees import is_array
+from ..plumbing.arrays import is_array
 from .watch import ATOMS, MISSING, Variable, Watch
 
 OURS = __name__.partition(".")[0]

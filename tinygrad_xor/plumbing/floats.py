@@ -1,4 +1,4 @@
-"""The door through which numbers enter: past it, every number is a finite float."""
+"""Checks on the numbers that users pass in. Past these, every number is a finite float."""
 
 from collections.abc import Iterable, Mapping, Sequence, Set
 from math import isfinite
@@ -10,16 +10,25 @@ def finite(number: Any) -> float:
     """Return any finite real number as a float, and refuse all else."""
     if (type(number) is float or type(number) is int) and isfinite(number):
         return float(number)
-    if type(number) is not float:
-        if getattr(number, "ndim", None) == 0 and not is_time(number):  # NumPy's or PyTorch's
-            number = number.tolist()
-        is_decimal = isinstance(number, Number) and not isinstance(number, Complex)
-        is_decimal = is_decimal and not hasattr(number, "apply_op")  # a Value is a Number too
-        if not (isinstance(number, Real) or is_decimal) or is_time(number):
-            raise TypeError(f"expected a real number, got {describe(number)}")
+    if not is_real(number):
+        raise TypeError(f"expected a real number, got {describe(number)}")
+    if hasattr(number, "tolist"):  # PyTorch's float() warns if the tensor has a gradient
+        number = number.tolist()
     if not isfinite(checked := float(number)):
         raise ValueError(f"expected a finite number, got {number}")
     return checked
+
+
+def is_real(thing: Any) -> bool:
+    """Say whether this is a real number of any type, finite or not."""
+    if type(thing) is float or type(thing) is int:
+        return True
+    if is_time(thing):
+        return False
+    if getattr(thing, "ndim", None) == 0:  # a single number of NumPy, PyTorch or JAX
+        thing = thing.tolist()
+    is_decimal = isinstance(thing, Number) and not isinstance(thing, Complex)
+    return isinstance(thing, Real) or (is_decimal and not hasattr(thing, "apply_op"))
 
 
 def is_time(thing: object) -> bool:
@@ -50,17 +59,6 @@ def describe(thing: object) -> str:
     """Name a wrong argument for an error message, briefly."""
     text = repr(thing)
     return f"{text if len(text) <= 60 else text[:57] + '...'} (type {type(thing).__name__})"
-
-
-def is_real(thing: object) -> bool:
-    """Say whether this is a real number of any type, finite or not."""
-    try:
-        finite(thing)
-    except (ValueError, OverflowError):
-        pass
-    except TypeError:
-        return False
-    return True
 
 
 def assign(values: Sequence[Any], numbers: Sequence[float]) -> None:

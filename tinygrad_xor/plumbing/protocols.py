@@ -1,4 +1,4 @@
-"""How a `Value` is read, compared, printed and copied. There is no calculus here."""
+"""How a `Value` is inspected, compared, printed and copied. There is no calculus here."""
 
 from __future__ import annotations
 
@@ -14,30 +14,45 @@ if TYPE_CHECKING:
     from ..engine import Value
 
 
-class Manners(Methods):
+class ValueProtocols(Methods):
     """The base class of `Value`."""
 
     __slots__ = ()
 
     if TYPE_CHECKING:  # what `Value` provides
-        data: float
-        grad: float
-        label: str
-        op: Op | None
+        # fmt: off
+        data: float; grad: float; label: str; op: Op | None; born: int  # noqa: E702
+        _a: Any; _x: float; _da: float; _b: Any; _y: float; _db: float  # noqa: E702
+        _wide: tuple[Sequence[Any], Sequence[float], Sequence[float]] | None
+        _seen: object; _total: float  # noqa: E702
+        # fmt: on
 
-        @property
-        def sources(self) -> Sequence[Value | None]: ...
-        def edges(self) -> tuple[Sequence[Value], Sequence[float], Sequence[float]]: ...
+    def _inputs(self) -> tuple[Sequence[Value | None], Sequence[float], Sequence[float]]:
+        if self._wide:
+            return self._wide
+        if self.op and len(self.op.partials) == 1:
+            return (self._a,), (self._x,), (self._da,)
+        return (self._a, self._b), (self._x, self._y), (self._da, self._db)
+
+    @property
+    def sources(self) -> Sequence[Any]:
+        """The `Value` that each input came from, or None for a plain number."""
+        return self._inputs()[0]
 
     @property
     def numbers(self) -> Sequence[float]:
         """Each input's number as the forward pass saw it, even if its `.data` has changed since."""
-        return self.edges()[1]
+        return self._inputs()[1]
 
     @property
     def slopes(self) -> Sequence[float]:
         """This node's slope in each source. It is nan or inf where there is no finite one."""
-        return self.edges()[2]
+        return self._inputs()[2]
+
+    @property
+    def edges(self) -> tuple[tuple[Value, float], ...]:
+        """A pair (input, slope) for each input that is a `Value`, as in `micro.py`."""
+        return tuple([(v, slope) for v, slope in zip(self.sources, self.slopes) if v is not None])
 
     @property
     def inputs(self) -> tuple[Value | float, ...]:
@@ -53,7 +68,7 @@ class Manners(Methods):
     # fmt: on
 
     def __eq__(self, other: object) -> bool:
-        if not isinstance(other, Manners):
+        if not isinstance(other, ValueProtocols):
             return self.data == other
         # Two weights that happen to be equal are still two weights: `p in params` needs that.
         if self is other or (self.op is None and other.op is None):
@@ -61,7 +76,7 @@ class Manners(Methods):
         return self.data == other.data and (_stands_for_float(self) or _stands_for_float(other))
 
     def __ne__(self, other: object) -> bool:
-        return not self == other if isinstance(other, Manners) else self.data != other
+        return not self == other if isinstance(other, ValueProtocols) else self.data != other
 
     __hash__ = object.__hash__
 
@@ -80,9 +95,9 @@ class Manners(Methods):
 
     def __float__(self) -> NoReturn:
         raise TypeError(
-            "turning a Value into a float would drop its gradient. Leave out any cast, as "
-            "dtype=float. In place of a function of math, use tinygrad_xor's of the same name, "
-            "as exp(x) or lgamma(x); if there is none, make one with primitive"
+            "turning a Value into a float would drop its gradient. To read the number, as for a "
+            "plot, write .data. To keep the gradient, leave out any cast such as dtype=float, and "
+            "use tinygrad_xor's exp(x) for math.exp(x); for a function that it lacks, see primitive"
         )
 
     def _no_such_hook(self, *anything: object) -> NoReturn:
@@ -94,10 +109,10 @@ class Manners(Methods):
     _backward = _prev = _op = property(_no_such_hook, _no_such_hook)
 
 
-Number.register(Manners)  # so that np.isscalar() says what it would say of a float
+Number.register(ValueProtocols)  # so that np.isscalar() says what it would say of a float
 
 
-def _stands_for_float(value: Manners) -> bool:
+def _stands_for_float(value: ValueProtocols) -> bool:
     """Say whether this would be a float, if the function being differentiated had got floats."""
     pending, seen = [value], {value}
     while pending:

@@ -20,6 +20,7 @@ from typing import Any, Literal, Protocol, overload
 
 from ..engine import Value, apply, clock, gradients, number_of, topological_order
 from ..ops import IDENTITY, VARIABLE
+from ..plumbing.arrays import is_array, to_array
 from ..plumbing.floats import describe, finite
 from .sweeps import Graph, careful_reverse, carefully, forward, local_slopes
 from .trees import (
@@ -28,12 +29,10 @@ from .trees import (
     Structure,
     check_leaves,
     flatten,
-    is_array,
     is_foreign_array,
     paths,
     rebuild,
     split_arrays,
-    to_array,
 )
 
 Function = Callable[..., Any]

@@ -8,10 +8,11 @@ So when the slopes are `Value`s, the derivative is a graph, and can be different
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from math import isfinite, isnan
+from math import isfinite
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from ..ops import ADD, DOT, MUL
+from ..ops import DOT, MUL
+from ..plumbing.guards import failure
 
 if TYPE_CHECKING:
     from ..engine import Value
@@ -30,7 +31,7 @@ def local_slopes(nodes: Iterable[Value], starts: Iterable[Value], on_values: boo
         if node.op is not None and node not in graph:
             edges: list[Edge] = []
             slopes = None
-            for position, source in enumerate(node.edges()[0]):
+            for position, source in enumerate(node.sources):
                 if source in graph:
                     slopes = slopes or (
                         _slopes_as_values(node, graph) if on_values else node.slopes
@@ -82,14 +83,6 @@ def _add_up(shares: list[tuple[Value, Any, Any]]) -> Any:
         raise failure(shares[-1][0], 0.0) from None
 
 
-def failure(node: Value, slope: float) -> Exception:
-    """Return the error for a gradient that cannot pass through `node`."""
-    call = node.op and node.op.spell(node.numbers)
-    if isnan(slope):
-        return ValueError(f"{call} has no finite slope: keep its inputs away from this point")
-    return OverflowError(f"the gradient through {call} is too large for a float")
-
-
 def _slopes_as_values(node: Value, wanted: Graph) -> Sequence[Any]:
     """Run a node's partials on the graph's own nodes, as the forward pass saw them."""
     op, sources, numbers, out = node.op, node.sources, node.numbers, node
@@ -103,9 +96,7 @@ def _slopes_as_values(node: Value, wanted: Graph) -> Sequence[Any]:
     return op.slopes((*inputs, out), [v if v in wanted else None for v in sources])
 
 
-# Infinite slopes. One is harmless if each path through it also crosses a flat edge, such as the
-# low side of relu: then the output does not move at all. A slope that just happens to be 0 at this
-# point is no excuse. sqrt(x) ** 2 has one at 0, and yet it does move.
+# An infinite slope is harmless on a path that crosses a flat edge: see `plumbing/guards.py`.
 
 
 def carefully(sweep: Callable[[Graph], T], graph: Graph, outputs: Sequence[Value]) -> T:
@@ -136,32 +127,6 @@ def without_flat_paths(graph: Graph, outputs: Sequence[Value]) -> Graph:
         if node in needed:
             needed.update([source for _, source, _ in moving[node]])
     return {node: edges for node, edges in moving.items() if node in needed}
-
-
-def careful_gradients(nodes: list[Value], totals: list[float]) -> list[float]:
-    """Mend the `totals` of a backward pass where they are inf or nan, or raise with the cause."""
-    graph = local_slopes(nodes, [node for node in nodes if node.op is None])
-    grads = reverse(without_flat_paths(graph, nodes[-1:]), nodes[-1])
-    totals = [g if isfinite(g) else grads.get(node, 0.0) for node, g in zip(nodes, totals)]
-    for node, total in zip(nodes, totals):
-        if node.op is None:
-            ADD(node.grad, total)  # which raises if the leaf's new .grad would overflow
-    return totals
-
-
-def refuse_if_stale(output: Value, nodes: list[Value]) -> None:
-    """Catch the training loop that forgets to compute its loss anew after each step."""
-    if hasattr(output, "_has_been_swept"):
-        for node in nodes:
-            for source, number in zip(node.sources, node.numbers):
-                if source is not None and source.op is None and source.data != number:
-                    raise RuntimeError(
-                        f"backward() has already run on this result, and since it was computed, "
-                        f"{source!r} has moved from {number!r}: compute the loss again, inside "
-                        "the loop"
-                    )
-    elif output.op is not None:
-        output._has_been_swept = True  # type: ignore[attr-defined]
 
 
 class Step(NamedTuple):

@@ -14,6 +14,7 @@ from itertools import chain, islice, product
 from math import prod
 from typing import Any, NamedTuple
 
+from ..plumbing.arrays import is_array, to_array
 from ..plumbing.floats import is_time
 
 MAX_DEPTH = 100
@@ -33,12 +34,6 @@ class Structure(NamedTuple):
 
 LEAF = Structure()
 _NUMBERS = {float, int}
-
-
-def is_array(thing: object) -> bool:
-    """Say whether this is an array of NumPy, PyTorch, JAX or pandas, and not a NumPy scalar."""
-    is_sized = hasattr(thing, "__array__") and hasattr(thing, "__len__") and hasattr(thing, "shape")
-    return is_sized and not isinstance(thing, str | bytes | type)
 
 
 def is_foreign_array(thing: object) -> bool:
@@ -134,15 +129,6 @@ def rebuild(structure: Structure, leaves: Iterable[Any]) -> Any:
             mapping[key] = item
         return mapping
     return items if kind is list else kind(*items) if hasattr(kind, "_fields") else kind(items)
-
-
-def to_array(entries: list[Any], shape: tuple[int, ...]) -> Any:
-    """Make a NumPy array: of plain numbers if the entries are, else of objects."""
-    import numpy as np
-
-    kinds = set(map(type, entries))
-    dtype: Any = kinds.pop() if kinds in ({int}, {bool}) else float if kinds <= _NUMBERS else object
-    return np.fromiter(entries, dtype, len(entries)).reshape(shape)
 
 
 def split_arrays(structure: Structure) -> tuple[Structure, list[tuple[Any, int]]]:

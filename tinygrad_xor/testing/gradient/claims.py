@@ -14,10 +14,11 @@ from typing import Any
 
 from ...engine import Value, number_of, topological_order
 from ...operation import Primitive
+from ...plumbing.arrays import is_array
 from ...plumbing.floats import describe, finite, is_real
 from ...transforms.derivatives import Function
 from ...transforms.sweeps import Graph, Step, local_slopes, recorded_sweep
-from ...transforms.trees import LEAF, flatten, is_array, rebuild
+from ...transforms.trees import LEAF, flatten, rebuild
 from .layout import Layout, library_of, shape_of
 from .precision import DOUBLE, Precision, declared
 

@@ -10,10 +10,11 @@ from math import hypot, inf, isfinite, sqrt
 from typing import Any, NoReturn
 
 from ...engine import number_of
+from ...plumbing.arrays import is_array, to_array
 from ...plumbing.extras import require
 from ...plumbing.floats import describe, is_real
 from ...transforms.derivatives import Function
-from ...transforms.trees import LEAF, flatten, is_array, rebuild, to_array
+from ...transforms.trees import LEAF, flatten, rebuild
 from .layout import Layout
 
 

@@ -11,6 +11,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from ...engine import number_of
+from ...plumbing.arrays import is_array
 from ...plumbing.floats import finite
 from ...transforms.trees import (
     ARRAY,
@@ -18,7 +19,6 @@ from ...transforms.trees import (
     Structure,
     check_leaves,
     flatten,
-    is_array,
     paths,
     places,
     rebuild,

@@ -61,7 +61,7 @@ def draw_dot(value: Value, *, show: Iterable[str] = ANSWERS, max_nodes: int = MA
         picture.node(name, label, id=name, style=style, fillcolor=fill)
 
     for (node, position), name in view.edge_ids.items():
-        sources, numbers, slopes = node.edges()
+        sources, numbers, slopes = node.sources, node.numbers, node.slopes
         source, slope, head = sources[position], slopes[position], view.node_ids[node]
         if source not in view.node_ids:  # a plain number
             constant = {"shape": "plaintext", "fontcolor": GREY, "width": "0", "height": "0"}
@@ -80,7 +80,7 @@ def draw_dot(value: Value, *, show: Iterable[str] = ANSWERS, max_nodes: int = MA
 def _detours(view: View) -> int:
     """Count the columns that edges must skip, if each node stands as far right as it can."""
     column = dict.fromkeys(view.node_ids, 0)
-    edges = [(node, node.edges()[0][i]) for node, i in view.edge_ids]
+    edges = [(node, node.sources[i]) for node, i in view.edge_ids]
     edges = [(node, source) for node, source in edges if source in column]
     for node, source in reversed(edges):
         column[source] = max(column[source], column[node] + 1)

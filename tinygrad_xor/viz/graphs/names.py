@@ -144,7 +144,7 @@ class Names(dict[Value, str]):
     def use(self, step: Step) -> str:
         """Name the input that a step follows. In `h * h`, that is the left h or the right h."""
         name = bracketed(self[step.operand])
-        places = [i for i, source in enumerate(step.node.edges()[0]) if source is step.operand]
+        places = [i for i, source in enumerate(step.node.sources) if source is step.operand]
         if len(places) == 1:
             return name
         if len(step.node.numbers) == 2:

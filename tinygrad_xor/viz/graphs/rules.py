@@ -43,6 +43,8 @@ class Term(Methods):
             return sum(products, operands[-1])
         if (shorter := _without_zeros_and_ones(op, operands)) is not None:
             return shorter
+        if op.textbook:
+            return op.textbook(*operands)
         if op.is_listed and not (op.__doc__ or op.symbol or op.gradient):
             with suppress(TypeError):  # no reader knows this helper, so try to write it out
                 return op.forward(*operands)
@@ -115,7 +117,7 @@ def rules(node: Value, positions: list[int], names: Names) -> list[tuple[list[st
     """Spell a node's slope in some inputs, in names and then in numbers. Each may get a remark."""
     op, operands = node.op, names.operands(node)
     assert op is not None
-    if not (op.textbook or op.gradient):
+    if not (op.partials or op.gradient):
         return [([], "This is a compiled function, which found its own slopes.")] * len(positions)
     if len(operands) > MAX_TERMS and op is not DOT:
         return [([], "The rule has too many terms to write out.")] * len(positions)
@@ -128,7 +130,7 @@ def rules(node: Value, positions: list[int], names: Names) -> list[tuple[list[st
         inputs = [x.value if source is None else x for source, x in zip(node.sources, inputs)]
     try:
         slopes = op.gradient(*inputs, out) if op.gradient else None
-        found = [slopes[i] if slopes else op.textbook[i](*inputs, out) for i in positions]
+        found = [slopes[i] if slopes else op.partials[i](*inputs, out) for i in positions]
         terms = [x if isinstance(x, Term) else Term(float(x)) for x in found]
         return [
             ([term.spell(in_names=True), term.spell(in_names=False)], _remark(term, node.slopes[i]))

@@ -23,7 +23,7 @@ def facts(story: Story) -> dict[str, Json]:
     inputs: dict[str, tuple[float, float]] = {}  # what can be nudged: its number and gradient
     uses: dict[str, list[Use]] = defaultdict(list)
     for node in view.all_nodes:
-        for i, source in enumerate(node.edges()[0]):
+        for i, source in enumerate(node.sources):
             uses[view.node_ids.get(source) or view.plain_ids.get((node, i), "")].append((node, i))
 
     for node, key in view.node_ids.items():
@@ -79,7 +79,7 @@ def _run_again(nodes: list[Value], uses: Container[Use], by: float) -> dict[Valu
     """Add `by` to an input at each of its uses, and return the new numbers. No `.data` changes."""
     moved: dict[Value, float] = {}
     for node in nodes:
-        sources, numbers, _ = node.edges()
+        sources, numbers = node.sources, node.numbers
         now = [
             x + by if (node, i) in uses else moved.get(source, x)
             for i, (source, x) in enumerate(zip(sources, numbers))
