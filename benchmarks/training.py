@@ -1,27 +1,17 @@
-"""Time a training step, Adam included, against NumPy by hand, PyTorch and JAX, in float64.
+"""How fast is training? A step with Adam, against NumPy by hand, PyTorch and JAX, in float64.
 
-python benchmarks/training.py [part of a workload's name]
-
-Each contender runs in its own process, and all must reach the same loss. Smaller batches are
-shuffled anew in each epoch, by each contender in its own quickest way.
+Smaller batches are shuffled anew in each epoch, by each contender in its own quickest way. So only
+on whole batches can the harness check that all reach the same loss.
 """
 
-import multiprocessing
-import os
-import sys
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from importlib.util import find_spec
+from functools import partial
 from itertools import pairwise
-from math import isclose
 from typing import Any, NamedTuple
 
 import numpy as np
-from speed import clock, duration
+from harness import Row, Run, main, one_run
 
 LR, BETA1, BETA2, EPS = 0.01, 0.9, 0.999, 1e-8
-
-Train = Callable[[int], float]  # from the same start, runs some epochs and returns the last loss
 
 
 class Work(NamedTuple):
@@ -46,32 +36,37 @@ class Work(NamedTuple):
             xs = (activation(xs) if i else xs) @ params[i] + params[i + 1]
         return ((xs - ys) ** 2).mean()
 
+    def comparable(self, loss: Any) -> list[float]:
+        return [float(loss)] * (self.batch == self.rows)
 
+
+TUTORIAL = Work([2, 3, 1], "sigmoid", 4, 4)
 WORKS = {
     "XOR, 2-4-1": Work([2, 4, 1], "tanh", 4, 4),
-    "337 parameters, 100 rows, relu": Work([2, 16, 16, 1], "relu", 100, 100),
-    "337 parameters, 100 rows, tanh": Work([2, 16, 16, 1], "tanh", 100, 100),
-    "2,113 parameters, batches of 32": Work([64, 32, 1], "relu", 1600, 32),
-    "2,113 parameters, 1,600 rows": Work([64, 32, 1], "relu", 1600, 1600),
-    "other: 353 parameters, 100 rows, relu": Work([20, 16, 1], "relu", 100, 100),
-    "other: 1,991 parameters, batches of 32": Work([8, 40, 30, 12, 1], "relu", 1600, 32),
-    "other: 1,991 parameters, 1,600 rows": Work([8, 40, 30, 12, 1], "relu", 1600, 1600),
-    "other: 23,041 parameters, batches of 128": Work([50, 128, 128, 1], "relu", 1280, 128),
+    "2-16-16-1, relu, 100 rows": Work([2, 16, 16, 1], "relu", 100, 100),
+    "2-16-16-1, tanh, 100 rows": Work([2, 16, 16, 1], "tanh", 100, 100),
+    "20-16-1, 100 rows": Work([20, 16, 1], "relu", 100, 100),
+    "64-32-1, batches of 32": Work([64, 32, 1], "relu", 1600, 32),
+    "64-32-1, 1,600 rows": Work([64, 32, 1], "relu", 1600, 1600),
+    "8-40-30-12-1, batches of 32": Work([8, 40, 30, 12, 1], "relu", 1600, 32),
+    "8-40-30-12-1, 1,600 rows": Work([8, 40, 30, 12, 1], "relu", 1600, 1600),
+    "50-128-128-1, batches of 128": Work([50, 128, 128, 1], "relu", 1280, 128),
 }
 
 
-def ours(work: Work, backend: str = "numba") -> Train:
+def ours(work: Work, backend: str = "numba") -> Run:
     from tinygrad_xor import MLP, Adam, fit
 
     xs, ys, params = work.start()
     model = MLP(work.sizes[0], work.sizes[1:], activation=work.activation)
     start = dict(zip(model.state_dict(), [part.T for part in params]))
 
-    def train(epochs: int) -> float:
+    def train(epochs: int) -> list[float]:
         model.load_state_dict(start)
         settings = {"epochs": epochs, "batch_size": work.batch, "seed": 0, "jit": True}
         optimizer = Adam(model.parameters(), LR)
-        return fit(model, xs, ys, optimizer=optimizer, backend=backend, **settings).loss[-1]
+        history = fit(model, xs, ys, optimizer=optimizer, backend=backend, **settings)
+        return work.comparable(history.loss[-1])
 
     return train
 
@@ -88,14 +83,14 @@ def batches(work: Work, xs: Any, ys: Any, epochs: int) -> Any:
             yield xs, ys
 
 
-def numpy_by_hand(work: Work) -> Train:
+def numpy_by_hand(work: Work) -> Run:
     xs, ys, start = work.start()
     ends = np.cumsum([part.size for part in start])
 
     def views(flat: Any) -> list[Any]:  # one flat array, so that Adam takes a few calls in all
         return [part.reshape(like.shape) for part, like in zip(np.split(flat, ends), start)]
 
-    def train(epochs: int) -> float:
+    def train(epochs: int) -> list[float]:
         flat = np.concatenate([part.ravel() for part in start])
         gradient, mean, square = np.zeros((3, len(flat)))
         params, grads, is_relu = views(flat), views(gradient), work.activation == "relu"
@@ -115,30 +110,29 @@ def numpy_by_hand(work: Work) -> Train:
             mean += (1 - BETA1) * (gradient - mean)
             square += (1 - BETA2) * (gradient * gradient - square)
             flat -= LR / (1 - BETA1**step) * mean / (np.sqrt(square / (1 - BETA2**step)) + EPS)
-        return float((error * error).mean())
+        return work.comparable((error * error).mean())
 
     return train
 
 
-def pytorch(work: Work) -> Train:
+def pytorch(work: Work) -> Run:
     import torch
 
-    torch.set_num_threads(1)
     xs, ys, start = work.start()
 
-    def train(epochs: int) -> float:
+    def train(epochs: int) -> list[float]:
         params = [torch.tensor(part, requires_grad=True) for part in start]
         optimizer = torch.optim.Adam(params, LR, fused=True)
         for x, y in batches(work, torch.tensor(xs), torch.tensor(ys), epochs):
             optimizer.zero_grad()
             (loss := work.loss(params, x, y, getattr(torch, work.activation))).backward()
             optimizer.step()
-        return loss.item()
+        return work.comparable(loss.item())
 
     return train
 
 
-def jax_jit(work: Work, scans: bool = False) -> Train:
+def jax_jit(work: Work, scans: bool = False) -> Run:
     import jax
     import jax.numpy as jnp
     from jax.flatten_util import ravel_pytree
@@ -166,58 +160,75 @@ def jax_jit(work: Work, scans: bool = False) -> Train:
     one, whole = jax.jit(step), jax.jit(lambda state, keys: jax.lax.scan(epoch, state, keys))
     data = (xs, ys) if work.batch < work.rows else (jnp.array(xs), jnp.array(ys))
 
-    def train(epochs: int) -> float:
+    def train(epochs: int) -> list[float]:
         state = flat, jnp.zeros_like(flat), jnp.zeros_like(flat), jnp.zeros(())
         if scans:
-            return float(whole(state, jax.random.split(jax.random.key(0), epochs))[1][-1, -1])
+            losses = whole(state, jax.random.split(jax.random.key(0), epochs))[1]
+            return work.comparable(losses[-1, -1])
         for batch in batches(work, *data, epochs):
             state, loss = one(state, batch)
-        return float(loss)
+        return work.comparable(loss)
 
     return train
 
 
-CONTENDERS: dict[str, tuple[str, Callable[[Work], Train]]] = {
-    "Ours, Numba": ("numba", ours),
-    "Ours, Python": ("tinygrad_xor", lambda work: ours(work, "python")),
-    "NumPy by hand": ("numpy", numpy_by_hand),
-    "PyTorch": ("torch", pytorch),
-    "JAX, jit": ("jax", jax_jit),
-    "JAX, scan": ("jax", lambda work: jax_jit(work, scans=True)),
+def tutorial_loop() -> Run:
+    """Train 2-3-1 on XOR for 1,000 epochs, as the fifth tutorial does."""
+    x, y, start = TUTORIAL.start()
+
+    def train(_: int) -> list[float]:
+        w1, b1, w2, b2 = start
+        for _ in range(1000):
+            a = 1 / (1 + np.exp(-(x @ w1 + b1)))
+            p = 1 / (1 + np.exp(-(a @ w2 + b2)))
+            cost = -np.mean(y * np.log(p) + (1 - y) * np.log(1 - p))
+            d2 = p - y
+            d1 = (d2 @ w2.T) * a * (1 - a)
+            w1, b1 = w1 - 0.1 * (x.T @ d1), b1 - 0.1 * np.sum(d1, axis=0)
+            w2, b2 = w2 - 0.1 * (a.T @ d2), b2 - 0.1 * np.sum(d2, axis=0)
+        return [cost]
+
+    return train
+
+
+def tutorial_by_fit() -> Run:
+    from tinygrad_xor import MLP, SGD, fit
+
+    xs, ys, params = TUTORIAL.start()
+    xs, ys = xs.tolist(), ys.tolist()
+
+    def train(_: int) -> list[float]:
+        model = MLP(2, [3, 1], activation="sigmoid", output="sigmoid")
+        model.load_state_dict(dict(zip(model.state_dict(), [part.T for part in params])))
+        settings = {"loss": "bce", "epochs": 1000, "reduction": "sum", "backend": "python"}
+        return [fit(model, xs, ys, optimizer=SGD(model.parameters(), 0.1), **settings).loss[-1] / 4]
+
+    return train
+
+
+CONTENDERS = {
+    "Ours, Numba": ours,
+    "Ours, Python": partial(ours, backend="python"),
+    "NumPy by hand": numpy_by_hand,
+    "PyTorch": pytorch,
+    "JAX, jit": jax_jit,
+    "JAX, scan": partial(jax_jit, scans=True),
 }
-PEERS = ["NumPy by hand", "PyTorch", "JAX, jit"]
-
-
-def measure(name: str, contender: str) -> tuple[float, float]:
-    """Return the time for a step, leaving out what a run does only once, and a loss to compare."""
-    work = WORKS[name]
-    train = CONTENDERS[contender][1](work)
-    loss = CONTENDERS[contender][1](work._replace(rows=work.batch))(3)  # with nothing to shuffle
-    train(1)
-    once, epochs = min(clock(train, 1) for _ in range(3)), 1
-    while train(1 + epochs) and clock(train, 1 + epochs) - once < max(0.2, min(2 * once, 2)):
-        epochs *= 3
-    best = min(clock(train, 1 + epochs) for _ in range(5 if once < 1 else 3))
-    return (best - once) / epochs / (work.rows // work.batch), loss
-
-
-def main() -> None:
-    os.environ["OMP_NUM_THREADS"] = "1"
-    present = [name for name, (module, _) in CONTENDERS.items() if find_spec(module)]
-    print(f"| Work | {' | '.join(present)} | Ours against the best peer |")
-    print(f"|---|{'--:|' * (len(present) + 1)}")
-    spawn = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(1, spawn, max_tasks_per_child=1) as pool:
-        for name in [name for name in WORKS if " ".join(sys.argv[1:]) in name]:
-            found = {who: pool.submit(measure, name, who).result() for who in present}
-            if not all(
-                isclose(loss, found[present[0]][1], rel_tol=1e-7) for _, loss in found.values()
-            ):
-                raise SystemExit(f"the contenders reach different losses for {name}: {found}")
-            ratio = min(found[who][0] for who in PEERS if who in found) / found[present[0]][0]
-            times = " | ".join(duration(seconds) for seconds, _ in found.values())
-            print(f"| {name} | {times} | {ratio:.2f}x |", flush=True)
-
+ROWS = {
+    name: Row(
+        {
+            who: partial(contender, work)
+            for who, contender in CONTENDERS.items()
+            if who != "Ours, Python" or work.rows <= 100  # beyond, it only makes this script slow
+        },
+        tolerance=1e-7,
+        steps=work.rows // work.batch,
+    )
+    for name, work in WORKS.items()
+}
+ROWS["The NumPy tutorial's 1,000 epochs, with compiling"] = Row(
+    {"Ours, Python": tutorial_by_fit, "NumPy by hand": tutorial_loop}, one_run
+)
 
 if __name__ == "__main__":
-    main()
+    main(ROWS)

@@ -103,7 +103,7 @@ def word_loss(model: dict[str, list[list[Any]]], word: list[int]) -> Any:
 
 def trainer(
     engine: Callable[[float], Any], words: Sequence[str] = ("python",)
-) -> Callable[[int], tuple[float, list[float]]]:
+) -> Callable[[int], list[float]]:
     """Return `run(n)`, which finds the loss and the gradient of n words in turn."""
     rng = random.Random(0)
     shapes = dict.fromkeys(["query", "key", "value", "mix"], (WIDTH, WIDTH)) | {
@@ -120,12 +120,12 @@ def trainer(
     params = [p for matrix in model.values() for row in matrix for p in row]
     rows = [[(ord(letter) - ord("a")) % 26 + 1 for letter in word] for word in words]
 
-    def run(n: int) -> tuple[float, list[float]]:
+    def run(n: int) -> list[float]:
         for i in range(n):
             for p in params:
                 p.grad = 0.0
             loss = word_loss(model, rows[i % len(rows)])
             loss.backward()
-        return loss.data, [p.grad for p in params]
+        return [loss.data, *[p.grad for p in params]]
 
     return run

@@ -66,15 +66,13 @@ def test_micrograds_own_readme_example_runs_with_only_its_import_changed(capsys)
     assert capsys.readouterr().out.split() == ["24.7041", "138.8338", "645.5773"]
 
 
-def test_the_benchmarks_hand_derivations_agree_with_the_engine(monkeypatch):
+def test_the_benchmarks_contenders_compute_the_same_numbers(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
-    import contenders
-    from workloads import WORKLOADS
-
-    for name in "small: Beale", "XOR step, 2-3-1", "step: 2-4-1, 10 points":
-        value, gradient = contenders.python_by_hand(WORKLOADS[name]())(1)
-        for ours in contenders.ours_eager, contenders.ours_compiled:
-            assert ours(WORKLOADS[name]())(1) == (pytest.approx(value), pytest.approx(gradient))
+    for script, name in ("eager", "Beale's function"), ("training", "XOR, 2-4-1"):
+        contenders = importlib.import_module(script).ROWS[name].contenders
+        quick = [who for who in contenders if not re.search("Numba|PyTorch|JAX", who)]
+        ours, *others = [contenders[who]()(3) for who in quick]
+        assert ours and others == [pytest.approx(ours)] * (len(quick) - 1) != []
 
 
 def test_importing_and_training_load_no_dependency():

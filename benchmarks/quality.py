@@ -1,10 +1,10 @@
-"""Held-out scores on four of scikit-learn's data sets, raw and standardised by hand.
+"""Do the defaults of `fit` work? Held-out scores on raw data, and the seeds that solve XOR.
 
 Each figure is the mean and the standard deviation over ten seeds, which choose both the split and
 the first weights. The score is accuracy, or R^2 for diabetes. Settings are the defaults, but
 for the column that stops early on a fifth of the training rows.
 
-Name some of the data sets as arguments to run only those.
+Name some of the data sets, or xor, as arguments to run only those.
 """
 
 import sys
@@ -57,7 +57,7 @@ def theirs(xs, ys, test_xs, is_regression, seed):
 
 warnings.simplefilter("ignore", ConvergenceWarning)
 print(f"{'':10}{'raw':>16}{'by hand':>16}{'raw, patience':>16}{'sklearn, raw':>16}")
-for name in sys.argv[1:] or DATA:
+for name in [name for name in DATA if name in (sys.argv[1:] or DATA)]:
     is_regression = name == "diabetes"
     score = r2_score if is_regression else accuracy_score
     cells = []
@@ -70,3 +70,10 @@ for name in sys.argv[1:] or DATA:
             scores.append(score(test_ys, learner(xs, ys, test_xs, is_regression, seed)))
         cells.append(f"{np.mean(scores):.3f} ± {np.std(scores):.3f}")
     print(f"{name:10}" + "".join(f"{cell:>16}" for cell in cells), flush=True)
+
+if "xor" in (sys.argv[1:] or ["xor"]):
+    xs, ys, solved = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0], 0
+    for seed in range(1000):
+        fit(model := MLP(2, [4, 1], seed=seed), xs, ys)
+        solved += np.allclose(model.predict(xs), ys, rtol=0, atol=0.1)
+    print(f"{solved} of 1,000 seeds bring all four outputs of XOR within 0.1")

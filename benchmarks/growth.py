@@ -1,6 +1,5 @@
-"""Time every public feature on a usual input and on one ten times as large."""
+"""Does time grow faster than the job? Each feature, on a usual input and on ten times that."""
 
-import random
 import subprocess
 import sys
 import tempfile
@@ -10,13 +9,15 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib.pyplot as plt
+import micrograd.engine
 import numpy as np
+from formulas import point
+from harness import clock, duration
 from matplotlib.figure import Figure
-from speed import clock, duration
 
 import tinygrad_xor as tx
-from tinygrad_xor import MLP, Value
-from tinygrad_xor.testing import assert_gradient, check_engine, check_gradient, check_model
+from tinygrad_xor import MLP, Value, micro
+from tinygrad_xor.testing import assert_gradient, check_gradient, check_model
 
 FOLDER = tempfile.TemporaryDirectory()
 FILE = Path(FOLDER.name, "model.json")
@@ -31,11 +32,6 @@ def chain(n: int, x: Any = None) -> Value:
 
 def wavy(x: Any) -> Any:
     return sum(tx.sin(x[i] * x[i - 1]) for i in range(len(x)))
-
-
-def point(n: int) -> list[float]:
-    rng = random.Random(n)
-    return [rng.uniform(-1, 1) for _ in range(n)]
 
 
 def data(n: int) -> tuple[list[list[float]], list[bool]]:
@@ -149,13 +145,18 @@ FEATURES: dict[str, tuple[int, Callable[[int], Callable[[], Any]]]] = {
 
 print("| Feature | n | Time at n | Time at 10 n | Ratio |\n|---|--:|--:|--:|--:|")
 for name, (usual, prepare) in FEATURES.items():
+    if " ".join(sys.argv[1:]) not in name:
+        continue
     small, large = [min(clock(prepare(n)) for _ in range(3)) for n in (usual, 10 * usual)]
     print(f"| {name} | {usual:,} | {duration(small)} | {duration(large)} | {large / small:.1f} |")
 
-print(f"\ncheck_engine: {duration(clock(check_engine, Value))}")
-tracemalloc.start()
-graph = chain(100_000)
-print(f"Memory: {tracemalloc.get_traced_memory()[0] / 100_000:.0f} bytes a node")
+print()
+for engine in Value, micro.Value, micrograd.engine.Value:
+    tracemalloc.start()
+    graph = chain(10_000, engine(1.0))
+    size = tracemalloc.get_traced_memory()[0] / 10_000
+    tracemalloc.stop()
+    print(f"A node of {engine.__module__} takes {size:.0f} bytes")
 TIMED_IMPORT = "import time; t = time.time(); import tinygrad_xor; print(time.time() - t)"
 cached = {"PYTHONPYCACHEPREFIX": FOLDER.name}  # with bytecode, as after an install
 runs = [subprocess.check_output([sys.executable, "-c", TIMED_IMPORT], env=cached) for _ in range(9)]
