@@ -170,7 +170,7 @@ def test_every_public_function_has_an_oracle_a_method_and_a_docstring():
 @pytest.mark.parametrize("op", [op for op in TABLE.values() if op.textbook], ids=str)
 def test_a_careful_form_equals_the_textbooks_where_that_is_sound(op):
     for point in [0.7, 0.4, 1.3, 2.0], [0.2, 0.9, -0.5, 0.0]:
-        inputs = point[: len(op.partials)]
+        inputs = [x + (op.name == "acosh_slope") for x in point[: len(op.partials)]]
         assert op(*inputs) == relatively(op.textbook(*inputs))
 
 

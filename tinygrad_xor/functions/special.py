@@ -18,10 +18,14 @@ log10 = Op("log10", math.log10, lambda x, out: 1 / math.log(10) / x, doc="The co
 
 sinh  = Op("sinh",  math.sinh,  lambda x, out: cosh(x),           doc="The hyperbolic sine.")
 cosh  = Op("cosh",  math.cosh,  lambda x, out: sinh(x),           doc="The hyperbolic cosine.")
-asinh = Op("asinh", math.asinh, lambda x, out: 1 / hypot(x, 1.0), doc="The inverse of sinh.")
-# In the next four slopes, x**2 - 1 as it stands would lose its digits near 1.
-acosh = Op("acosh", math.acosh, lambda x, out: 1 / sqrt(x - 1) / sqrt(x + 1),
-           doc="The inverse of cosh.")
+
+asinh = Op("asinh", math.asinh, lambda x, out: asinh_slope(x),    doc="The inverse of sinh.")
+acosh = Op("acosh", math.acosh, lambda x, out: acosh_slope(x),    doc="The inverse of cosh.")
+# In these slopes x**2 would overflow from 1e154, and 1 - x**2 would lose its digits near 1.
+asinh_slope = Op("asinh_slope", lambda x: 1 / math.hypot(x, 1.0),
+                 lambda x, out: -(x * out) * out * out, textbook=lambda x: 1 / sqrt(x**2 + 1))
+acosh_slope = Op("acosh_slope", lambda x: 1 / math.sqrt(x - 1) / math.sqrt(x + 1),
+                 lambda x, out: -(x * out) * out * out, textbook=lambda x: 1 / sqrt(x**2 - 1))
 atanh = Op("atanh", math.atanh, lambda x, out: 1 / one_minus_square(x), doc="The inverse of tanh.")
 asin  = Op("asin",  math.asin,  lambda x, out: 1 / sqrt(one_minus_square(x)),
            doc="The inverse of sin.")
@@ -43,9 +47,12 @@ hypot = Op("hypot", math.hypot,
            lambda a, b, out: hypot_slope(a, b), lambda a, b, out: hypot_slope(b, a),
            doc="hypot(a, b) is sqrt(a**2 + b**2), without overflow.")
 atan2 = Op("atan2", math.atan2,
-           lambda y, x, out: hypot_slope(x, y) / hypot(x, y),  # x / (x**2 + y**2) could overflow
-           lambda y, x, out: -hypot_slope(y, x) / hypot(x, y),
+           lambda y, x, out: atan2_slope(x, y), lambda y, x, out: -atan2_slope(y, x),
            doc="atan2(y, x) is the angle of the point (x, y), from -pi to pi.")
+atan2_slope = Op("atan2_slope", lambda a, b: a / math.hypot(a, b) / math.hypot(a, b),
+                 lambda a, b, out: (atan2_slope(b, a) - out) * (atan2_slope(b, a) + out),
+                 lambda a, b, out: -2 * out * atan2_slope(b, a),
+                 textbook=lambda a, b: a / (a**2 + b**2))  # whose squares could overflow
 # The quotient rule would subtract two equal numbers here, when a is much the larger.
 hypot_slope = Op("hypot_slope", lambda a, b: a / math.hypot(a, b),
                  lambda a, b, out: hypot_slope(b, a) / hypot(a, b) * hypot_slope(b, a),

@@ -130,6 +130,7 @@ POINTS = {
     "power_term": [0.7, 0.4, 1.3, 2],
     "polygamma": [1, 0.7],
     "acosh": [1.7],
+    "acosh_slope": [1.7],
 }
 # These inputs take whole numbers only, or only ever constants: they have no slope to measure.
 DISCRETE = {("power_term", 3), ("polygamma", 0)}

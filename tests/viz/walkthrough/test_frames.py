@@ -70,7 +70,9 @@ PUBLIC = [op for op in TABLE.values() if op.partials and (op.__doc__ or op.symbo
 
 @pytest.mark.parametrize("op", [*PUBLIC, ops.ABS, TABLE["bce"], TABLE["bce_with_logits"]], ids=str)
 def test_each_rule_of_the_table_is_python_that_gives_the_slope(op):
-    point = dict(zip("abc", [1.3] if op.name == "acosh" else [0.7, 0.4, 0.9][: len(op.partials)]))
+    point = dict(
+        zip("abc", [1.3] if op.name.startswith("acosh") else [0.7, 0.4, 0.9][: len(op.partials)])
+    )
     y = op(*[Value(x, label=name) for name, x in point.items()])
     for text, slope in zip(slopes(y), y.slopes, strict=True):
         _, *working = text.split(" = ")
