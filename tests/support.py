@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from hypothesis import strategies as st
 
+from tinygrad_xor import MLP
+
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"
 # Made by running each tutorial's own program: see docs/worked-examples.md.
@@ -36,6 +38,13 @@ def weights(model):
 
 def grads(model):
     return [p.grad for p in model.parameters()]
+
+
+def network_loss():
+    """Return the network of micrograd's lecture, and its loss on four rows."""
+    model = MLP(3, [4, 4, 1], seed=0)
+    xs, ys = [[2, 3, -1], [3, -1, 0.5], [0.5, 1, 1], [1, 1, -1]], [1, -1, -1, 1]
+    return model, sum((model(x) - y) ** 2 for x, y in zip(xs, ys))
 
 
 def set_weights(model, values):

@@ -1,9 +1,11 @@
+import math
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import as_shown
 
-from tinygrad_xor import MLP, Value, cross_entropy, dot, explain, softmax
+from tinygrad_xor import MLP, Value, bce, bce_with_logits, cross_entropy, dot, explain, softmax
 
 
 def diamond():
@@ -37,10 +39,10 @@ def test_it_stays_short_for_countless_paths_and_for_long_chains():
     for _ in range(60):
         y = y + y
     text = explain(y, x)
-    assert f"{2**60:,} paths" in text and text.endswith("1.15292e+18") and len(text) < 3000
+    assert f"{2**60:,} paths" in text and text.endswith("1.15292e+18") and len(text) < 4000
     for _ in range(10_000):
         y = (y + y) / 2
-    assert len(explain(y, x)) < 4000 and len(explain(y)) < 6000
+    assert len(explain(y, x)) < 5000 and len(explain(y)) < 6000
 
 
 def test_an_infinite_slope_is_explained_and_only_where_it_matters():
@@ -86,7 +88,75 @@ def test_a_neurons_inputs_count_as_its_weights_do():
     assert "L0.N0.b + L0.N0.w0 * x0 + L0.N0.w1 * x1 =" in text
 
 
-def test_operations_on_lists_say_which_result_and_which_target():
-    scores = [Value(1, label="a"), Value(2, label="b")]
-    assert "v1 = softmax([a, b])[1] =" in explain(softmax(scores)[1])
-    assert "v1 = cross_entropy([a, b], [0, 1]) =" in explain(cross_entropy(scores, 1))
+def lines_of(*arguments):
+    return [line.strip() for line in explain(*arguments).splitlines()]
+
+
+def test_the_eight_largest_paths_are_listed_and_the_rest_are_added_up():
+    x = Value(1, label="x")
+    *_, rest, _, _, total = lines = lines_of(dot([x] * 10, [1, -9, 3, 4, 2, 5, 6, 7, 8, 10]), x)
+    products = [line.split(" = ")[1] for line in lines if line.startswith("dv1/d(use")]
+    assert products == ["-9", "3", "4", "5", "6", "7", "8", "10"]
+    assert rest == "the rest, 2 in all: 3"
+    assert total == "dv1/dx = (-9) + 3 + 4 + 5 + 6 + 7 + 8 + 10 + 3 = 37"
+
+
+def scores():
+    return [Value(math.log(k), label=name) for k, name in zip([1, 3, 4], "abc")]
+
+
+def test_cross_entropy_goes_from_scores_to_probabilities_to_their_log():
+    a, b, c = scores()
+    lines = lines_of(cross_entropy([a, b, c], 2))
+    assert lines[4:7] == [
+        "scores = [a, b, c] = [0, 1.09861, 1.38629]",
+        "p = exp(scores) / sum(exp(scores)) = [0.125, 0.375, 0.5]",
+        "v1 = cross_entropy([a, b, c], class 2) = -log(p[2]) = -log(0.5) = 0.693147",
+    ]
+    assert "dv1/da = p - target = p[0] - 0 = 0.125 - 0 = 0.125" in lines
+    by_paths = lines_of(cross_entropy([a, b, c], 2) * 2, c)
+    assert "dv1/dc = p - target = p[2] - 1 = 0.5 - 1 = -0.5" in by_paths
+
+
+@pytest.mark.parametrize(
+    ("loss", "forward", "backward"),
+    [
+        (
+            lambda a, b, c: cross_entropy([a, b, c], [0.25, 0, 0.75]),
+            "-0.25 * log(p[0]) - 0.75 * log(p[2]) = -0.25 * log(0.125) - 0.75 * log(0.5) = 1.03972",
+            "dv1/dc = p - target = p[2] - 0.75 = 0.5 - 0.75 = -0.25",
+        ),
+        (
+            lambda a, b, c: softmax([a, b, c])[1],
+            "v1 = softmax([a, b, c])[1] = p[1] = 0.375",
+            "dv1/db = p[1] * (1 - p[1]) = 0.375 * (1 - 0.375) = 0.234375",
+        ),
+        (
+            lambda a, b, c: bce_with_logits(b, 0),
+            "p = sigmoid(b) = sigmoid(1.09861) = 0.75\n"
+            "  v1 = bce_with_logits(b, 0) = -log(1 - p) = -log(1 - 0.75) = 1.38629",
+            "dv1/db = p - target = 0.75 - 0 = 0.75",
+        ),
+        (
+            lambda a, b, c: bce(Value(0.8, label="p"), 1),
+            "v1 = bce(p, 1) = -log(p) = -log(0.8) = 0.223144",
+            "dv1/dp = (p - target) / (p * (1 - p)) = (0.8 - 1) / (0.8 * (1 - 0.8)) = -1.25",
+        ),
+    ],
+)
+def test_the_other_losses_read_as_in_a_textbook(loss, forward, backward):
+    text = explain(loss(*scores()))
+    assert forward in text and backward in text
+
+
+def test_a_probability_that_rounds_to_0_is_never_put_in_a_log():
+    text = explain(cross_entropy([Value(1000), Value(0)], 1))
+    assert "= -log(p[1]) = 1000\n" in text and "log(0)" not in text
+
+
+def test_a_grad_that_holds_two_passes_is_pointed_out():
+    x, _, y = diamond()
+    y.backward()
+    assert "holds" not in explain(y)
+    y.backward()
+    assert explain(y, x).endswith("x.grad holds 70, having added up 2 passes of 35.")

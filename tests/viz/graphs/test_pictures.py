@@ -48,6 +48,16 @@ def test_nodes_show_formula_value_and_gradient_and_edges_show_slopes():
     assert re.search(r"\[label=4 .*shape=plaintext", source)
 
 
+def test_a_leaf_that_has_added_up_two_passes_says_so():
+    a = Value(2)
+    y = a * -3 * -2
+    y.backward()
+    assert "pass" not in draw_dot(y).source
+    y.backward()
+    assert "grad 12\\nhaving added up 2 passes of 6" in draw_dot(y).source
+    assert "pass" not in draw_dot(y, show=["value", "slope"]).source
+
+
 def test_the_same_expression_gives_the_same_text():
     assert isinstance(draw_dot(expression()), graphviz.Digraph)
     assert draw_dot(expression()).source == draw_dot(expression()).source
@@ -138,6 +148,11 @@ def test_without_graphviz_one_line_says_what_to_install_and_files_stay(tmp_path,
         picture.write(path)
     assert path.read_text() == "old"
     assert "install" in picture._repr_mimebundle_()["text/plain"].splitlines()[0]
+
+
+def test_a_format_that_graphviz_lacks_is_answered_with_those_that_it_has(renderer):
+    with pytest.raises(ValueError, match=r"'xyz'.*png"):
+        draw_dot(expression()).pipe("xyz")
 
 
 def test_bad_arguments_are_explained(tmp_path):

@@ -3,21 +3,20 @@
 import json
 import math
 import re
-from itertools import combinations
-from xml.etree import ElementTree
 
 import pytest
-from support import XS, YS, relatively
+import scipy.special
+from support import network_loss, relatively
 
 import tinygrad_xor as tx
-from tinygrad_xor import MLP, Value, ops, walkthrough
+from tinygrad_xor import Value, ops, walkthrough
 from tinygrad_xor.operation import TABLE
 
 
-def story(value, **settings):
+def played(value, **settings):
     page = walkthrough(value, **settings).html
-    found = json.loads(re.search(r'id="story" type="application/json">(.*?)</script>', page)[1])
-    return found["frames"], {facts["name"]: facts for facts in found["nodes"].values()}
+    found = json.loads(re.search(r'id="data" type="application/json">(.*?)</script>', page)[1])
+    return found[0], {about["name"]: about for about in found[1].values()}
 
 
 def stages(text):
@@ -29,7 +28,7 @@ def rows(frame):
 
 
 def slopes(value):
-    return [" = ".join(rows(frame)["slope"]) for frame in story(value)[0] if "edge" in frame]
+    return [" = ".join(rows(frame)["slope"]) for frame in played(value)[0] if "edge" in frame]
 
 
 def agrees(stage, result):
@@ -38,15 +37,9 @@ def agrees(stage, result):
     return eval(stage, {**TABLE}) == pytest.approx(float(result), rel=0, abs=3e-5 * size)
 
 
-def network_loss():
-    model = MLP(3, [4, 4, 1], seed=0)
-    xs, ys = [[2, 3, -1], [3, -1, 0.5], [0.5, 1, 1], [1, 1, -1]], [1, -1, -1, 1]
-    return model, sum((model(x) - y) ** 2 for x, y in zip(xs, ys))
-
-
 def test_every_step_of_a_network_can_be_checked_by_hand():
     model, loss = network_loss()
-    frames, _ = story(loss)
+    frames, _ = played(loss)
     totals = {}
     for frame in frames:
         working = rows(frame)
@@ -74,37 +67,55 @@ def test_each_rule_of_the_table_is_python_that_gives_the_slope(op):
         zip("abc", [1.3] if op.name.startswith("acosh") else [0.7, 0.4, 0.9][: len(op.partials)])
     )
     y = op(*[Value(x, label=name) for name, x in point.items()])
+    p = tx.sigmoid(0.7) if op.name == "bce_with_logits" else 0.7
+    words = {"v1": y.data, "p": p, "target": 0.4, "pi": math.pi, "digamma": scipy.special.digamma}
     for text, slope in zip(slopes(y), y.slopes, strict=True):
         _, *working = text.split(" = ")
         for stage in working:
-            assert eval(stage, TABLE | point | {"v1": y.data}) == relatively(slope, 2e-5)
+            assert eval(stage, TABLE | point | words) == relatively(slope, 2e-5)
 
 
 def test_rules_read_as_in_a_textbook():
     x = Value(0.5, label="x")
     assert slopes(x.tanh()) == ["dv1/dx = 1 - tanh(x) ** 2 = 1 - 0.462117 ** 2 = 0.786448"]
-    assert slopes(x**3) == ["dv1/dx = 3 * x ** (3 - 1) = 3 * 0.5 ** (3 - 1) = 0.75"]
-    assert slopes(x.relu()) == ["dv1/dx = (x > 0) = (0.5 > 0) = 1"]
+    assert slopes(x**3) == ["dv1/dx = 3 * x ** 2 = 3 * 0.5 ** 2 = 0.75"]
+    assert slopes(x**2) == ["dv1/dx = 2 * x = 2 * 0.5 = 1"]
+    assert slopes(x**-1) == ["dv1/dx = -1 * x ** (-2) = -1 * 0.5 ** (-2) = -4"]
+    assert slopes(2**x)[0].startswith("dv1/dx = 2 ** x * log(2) = ")
+    assert slopes(x.erf())[0].startswith("dv1/dx = 2 / sqrt(pi) * exp(-(x ** 2)) = ")
+    assert slopes(x.lgamma()) == ["dv1/dx = digamma(x) = digamma(0.5) = -1.96351"]
     assert slopes(ops.IDENTITY(x)) == ["dv1/dx = 1"]
     assert "2 * (a+b)" in slopes(Value(3, label="a+b") ** 2)[0]
     assert "(a+b) ** 2" in slopes(Value(3, label="a+b").atan())[0]
 
 
-def test_rules_on_lists_are_spelled_in_probabilities():
-    scores = [Value(math.log(k), label=name) for k, name in zip([1, 3, 4], "abc")]
-    assert slopes(tx.softmax(scores)[0])[:2] == [
-        "dv1/da = p[0] * (p[1] + p[2]) = 0.125 * (0.375 + 0.5) = 0.109375",
-        "dv1/db = -p[0] * p[1] = -0.125 * 0.375 = -0.046875",
-    ]
-    assert slopes(tx.cross_entropy(scores, 2))[1:] == [
-        "dv1/db = p[1] = 0.375",
-        "dv1/dc = -(p[0] + p[1]) = -(0.125 + 0.375) = -0.5",
-    ]
+def test_a_slope_with_a_kink_says_which_side_it_is_on():
+    x = Value(-2, label="x")
+    assert slopes(tx.leaky_relu(x)) == ["dv1/dx = 0.01"]
+    assert played(tx.leaky_relu(x))[0][-2]["note"] == "That is the slope where x < 0."
+    assert played(tx.maximum(x, -2))[0][-2]["note"] == "That is the slope where x == -2."
+
+
+def test_a_rule_follows_the_slope_that_runs(monkeypatch):
+    monkeypatch.setattr(tx.tanh, "partials", (lambda x, out: 999 * x,))
+    assert slopes(Value(2, label="x").tanh()) == ["dv1/dx = 999 * x = 999 * 2 = 1998"]
+
+
+def test_the_paths_of_each_weight_add_up_to_its_gradient():
+    model, loss = network_loss()
+    nodes = played(loss)[1]
+    loss.backward()
+    for weight in model.parameters():
+        sums = rows({"rows": nodes[weight.label]["sum"]})
+        assert agrees(*sums["sum"]) and float(sums["sum"][1]) == relatively(weight.grad, 1e-5)
+        is_in_first_layer = weight.label.startswith("L0")  # 4 rows, times 4 neurons after it
+        assert len(nodes[weight.label]["paths"]) == (8 if is_in_first_layer else 4)
+        assert ("8 in all" in str(sums)) == is_in_first_layer
 
 
 def test_a_rule_that_rounding_spoils_says_so():
-    assert "safer" in story(Value(20).tanh())[0][-2]["note"]
-    assert story(Value(2).tanh())[0][-2]["note"] == ""
+    assert "safer" in played(Value(20).tanh())[0][-2]["note"]
+    assert played(Value(2).tanh())[0][-2]["note"] == ""
 
 
 def test_a_primitive_shows_its_rule_if_it_can_and_else_its_number():
@@ -115,94 +126,42 @@ def test_a_primitive_shows_its_rule_if_it_can_and_else_its_number():
     assert slopes(wave(x)) == ["dv1/dx = -0.416147"]
 
 
-def outcomes(facts):
-    return {nudge["by"]: rows(nudge) for nudge in facts["nudges"]}
+def outcomes(about):
+    return {nudge["by"]: rows(nudge) for nudge in about["nudges"]}
 
 
 def test_a_nudge_runs_the_graph_again_and_leaves_it_as_it_was():
     x = Value(3, label="x")
     y = x * x * x
     x.data = 10  # the page shows the pass as it ran
-    nudge = outcomes(story(y)[1]["x"])["+0.1"]
+    nudge = outcomes(played(y)[1]["x"])["+0.1"]
     assert nudge["forecast"] == ["grad * nudge", "27 * 0.1", "2.7"]
     assert nudge["in fact"] == ["new - old", "29.791 - 27", "2.791"]
     assert (x.data, x.grad, y.data) == (10, 0, 27)
 
 
 def test_each_weight_and_input_of_a_network_moves_the_loss_as_foretold():
-    nudged = [facts for facts in story(network_loss()[1])[1].values() if "nudges" in facts]
+    nudged = [about for about in played(network_loss()[1])[1].values() if "nudges" in about]
     assert len(nudged) == 41 + 4 * 3
-    for facts in nudged:
-        up, down = (outcomes(facts)[by] for by in ("+0.001", "-0.001"))
+    for about in nudged:
+        up, down = (outcomes(about)[by] for by in ("+0.001", "-0.001"))
         moved = (float(up["in fact"][-1]) - float(down["in fact"][-1])) / 2
         assert moved == relatively(float(up["forecast"][-1]), 1e-3)
 
 
 def test_a_nudge_that_cannot_be_run_says_why():
-    near_zero = outcomes(story(Value(0.05, label="x").log())[1]["x"])
+    near_zero = outcomes(played(Value(0.05, label="x").log())[1]["x"])
     assert "undefined" in str(near_zero["-0.1"]) and "in fact" in near_zero["-0.01"]
     w, x = Value(2, label="w"), Value(3, label="x")
-    frames, nodes = story(tx.jit(lambda k: k * w * w)(5.0) * x)
-    assert "compiled" in frames[-2]["note"] and stages(nodes["w"]["total"]) == ["w.grad", "60"]
+    frames, nodes = played(tx.jit(lambda k: k * w * w)(5.0) * x)
+    assert "cannot be written" in frames[-2]["note"]
+    assert list(frames[-2]["grads"].values()) == ["60"]
     assert "compiled" in str(outcomes(nodes["w"])) and "in fact" in outcomes(nodes["x"])["+0.1"]
 
 
 def test_a_node_whose_infinite_slope_is_harmless_claims_no_gradient():
     x = Value(-1, label="x")
-    frames, nodes = story(x.relu().sqrt() + x)
+    frames, nodes = played(x.relu().sqrt() + x)
     assert frames[-1]["phase"] == "Done"
-    assert [stages(nodes[name]["total"])[1] for name in ("x", "v1")] == ["1", "skipped"]
-
-
-def drawn(value, **settings):
-    svg = re.search(r'<svg id="graph".*?</svg>', walkthrough(value, **settings).html)[0]
-    return [group for group in ElementTree.fromstring(svg)[0] if group.tag == "g"]
-
-
-def titles(groups, kind):
-    return [group[1].text for group in groups if kind in group.get("class").split()]
-
-
-def test_a_networks_parts_are_grouped_and_named():
-    groups = drawn(network_loss()[1])
-    assert titles(groups, "layer") == [f"L{k}, row {row}" for row in range(4) for k in range(3)]
-    assert titles(groups, "card")[3:6] == ["L0.N3", "L1.N0", "L1.N1"]
-    assert titles(groups, "input")[2:4] == ["x2[0]", "x0[1]"]
-    assert titles(groups, "target") == [f"target[{row}]" for row in range(4)]
-    assert len(titles(groups, "weight")) == 4 * 41 and titles(groups, "cut") == []
-
-
-@pytest.mark.parametrize("loss", [tx.mse, tx.bce_with_logits, tx.hinge, tx.cross_entropy])
-def test_the_target_of_each_loss_is_found(loss):
-    model = MLP(2, [3 if loss is tx.cross_entropy else 1], bias=False)
-    assert titles(drawn(loss(model([1, 2]), 1)), "target") == ["target"]
-
-
-def penalised():
-    model = MLP(2, [2, 1], seed=0)
-    errors = [tx.mse(model(list(map(Value, x))), y) for x, y in zip(XS, YS)]
-    return sum(errors) + sum(p * p for p in model.parameters())
-
-
-def recurrent():
-    layer = tx.Layer(2, 2, seed=0)
-    return sum(layer(layer(layer([1, 2]))))
-
-
-@pytest.mark.parametrize("max_nodes", [1, 2, 7, 20, 150])
-@pytest.mark.parametrize("build", [penalised, recurrent, lambda: Value(1)])
-def test_boxes_never_overlap_and_edges_never_run_backwards(build, max_nodes):
-    groups, boxes = drawn(build(), max_nodes=max_nodes), {}
-    for group in groups:
-        if "node" in group.get("class"):
-            x, y = map(int, re.findall(r"-?\d+", group.get("transform")))
-            right, bottom = x + int(group[0].get("width")), y + int(group[0].get("height"))
-            boxes[group.get("id")] = x, y, right, bottom
-    for a, b in combinations(boxes.values(), 2):
-        assert a[2] <= b[0] or b[2] <= a[0] or a[3] <= b[1] or b[3] <= a[1]
-    for edge in [group for group in groups if group.get("data-to")]:
-        assert boxes[edge.get("data-from")][0] <= boxes[edge.get("data-to")][0]
-
-
-def test_a_layer_that_feeds_itself_has_calls_and_not_rows():
-    assert titles(drawn(recurrent()), "layer") == ["call 0", "call 1", "call 2"]
+    assert list(frames[-1]["grads"].values()) == ["skipped"] * 2
+    assert [path[-1] for path in nodes["x"]["paths"]] == ["1"] and nodes["v1"]["paths"] == []

@@ -1,18 +1,23 @@
 """The walkthrough, in a real browser."""
 
+import math
 import os
 import re
 import shutil
+from itertools import pairwise, product
+from pathlib import Path
 
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from playwright.sync_api import expect, sync_playwright
-from support import LABELS, as_shown, relatively
+from support import LABELS, as_shown, network_loss, relatively, set_weights
 
-from tinygrad_xor import MLP, Value, dot, walkthrough
+from tinygrad_xor import MLP, Value, cross_entropy, dot, walkthrough
 
-LAPTOP, PHONE = {"width": 1280, "height": 720}, {"width": 375, "height": 667}
+LAPTOP = {"width": 1280, "height": 720}
+PHONE, SHORT_PHONE = {"width": 390, "height": 720}, {"width": 375, "height": 553}
+EVERY_STEP = Path(__file__).with_name("every_step.js").read_text()
 
 
 @pytest.fixture(scope="module")
@@ -45,6 +50,7 @@ def visit(tab, tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def _no_console_error_and_no_network_request(tab):
+    tab.trouble.clear()
     yield
     assert tab.trouble == []
 
@@ -74,48 +80,59 @@ def neuron():
     return x, w, h, y
 
 
+def panel(page):
+    return " ".join(page.inner_text("aside").split())
+
+
+def box(page, title):
+    return page.locator(".node", has=page.get_by_text(title, exact=True)).first
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name).first
+
+
+def lit_edges(page):
+    """Name the two boxes that each thick edge joins on the screen."""
+    return sorted(map(tuple, page.evaluate(LIT_EDGES)))
+
+
+LIT_EDGES = """() => [...document.querySelectorAll("#graph path")]
+  .filter((path) => parseFloat(getComputedStyle(path).strokeWidth) > 2.5)
+  .map((path) => [0, path.getTotalLength() - 7].map((length) => {
+    const { x, y } = path.getPointAtLength(length).matrixTransform(path.getScreenCTM());
+    const touches = ({ left, right, top, bottom }) =>
+      x > left - 3 && x < right + 3 && y > top && y < bottom;
+    const isEnd = (box) => touches(box.querySelector("rect").getBoundingClientRect());
+    return [...document.querySelectorAll(".node")].find(isEnd).querySelector("text").textContent;
+  }))"""
+
+
 @pytest.fixture(scope="module")
 def network():
-    model = MLP(3, [4, 4, 1], seed=0)
-    xs, ys = [[2, 3, -1], [3, -1, 0.5], [0.5, 1, 1], [1, 1, -1]], [1, -1, -1, 1]
-    return walkthrough(sum((model(x) - y) ** 2 for x, y in zip(xs, ys)))
+    return walkthrough(network_loss()[1])
 
 
-# Presses the right arrow to the end, and lists what is wrong at each step of the two passes.
-EVERY_STEP = """() => {
-  const one = (selector) => document.querySelector(selector);
-  const isInside = (part, frame) => {
-    const [a, b] = [part.getBoundingClientRect(), frame.getBoundingClientRect()];
-    return a.width > 0 && a.left >= b.left && a.right <= b.right && a.top >= b.top
-      && a.bottom <= b.bottom;
-  };
-  const faults = [];
-  for (let step = 1; step < one("#slider").max; step++) {
-    document.body.dispatchEvent(new KeyboardEvent("keydown", {key: "ArrowRight", bubbles: true}));
-    const [box, result] = [one(".node.lit"), [...one("#line").querySelectorAll("mark")].at(-1)];
-    const text = box.querySelector(one("#phase").textContent === "Forward" ? ".value" : ".grad");
-    const [a, b] = [box.getBoundingClientRect(), one("#overview").getBoundingClientRect()];
-    const style = getComputedStyle(text);
-    const checks = {
-      "box in view": isInside(box, one("#graph")) && isInside(one("#graph"), document.body),
-      "box uncovered": a.right <= b.left || a.top >= b.bottom
-        || getComputedStyle(one("#overview")).visibility === "hidden",
-      "legible": style.visibility === "visible"
-        && parseFloat(style.fontSize) * text.getScreenCTM().a >= 12,
-      "text in its box": isInside(text, box.querySelector("rect")),
-      "box shows the result": text.textContent.endsWith(" " + result.textContent),
-      "working in view": isInside(one("#line"), one("aside")),
-      "both ends in view": !one(".edge.lit.followed") || isInside(one("#close"), one("aside")),
-    };
-    for (const name in checks) if (!checks[name]) faults.push(`${step}: ${name}`);
-  }
-  return [one("#count").textContent, faults];
-}"""
-
-
-@pytest.mark.parametrize("size", [LAPTOP, PHONE], ids=["laptop", "phone"])
-def test_every_step_of_a_network_is_in_view_and_legible(visit, network, size):
+@pytest.mark.parametrize("size", [PHONE, SHORT_PHONE], ids=["390x720", "375x553"])
+def test_every_step_of_a_network_is_in_view_and_legible_on_a_phone(visit, network, size):
     assert visit(network, size).evaluate(EVERY_STEP) == ["372 / 373", []]
+
+
+@pytest.mark.parametrize("size", [LAPTOP, SHORT_PHONE], ids=["laptop", "phone"])
+def test_a_classifier_shows_scores_probabilities_their_log_and_p_minus_target(visit, size):
+    model = set_weights(MLP(1, [3]), [0, 0, math.log(3), 0, math.log(4), 0])
+    page = visit(walkthrough(cross_entropy(model([1]), 2)), size)
+    assert "class 2" in box(page, "target").text_content()
+    page.fill("#slider", "4")
+    assert re.search(
+        r"= \[0, 1.09861, 1.38629\] .* = \[0.125, 0.375, 0.5\] .* "
+        r"= -log\(p\[2\]\) = -log\(0.5\) = 0.693147 p is the probability",
+        panel(page),
+    )
+    page.fill("#slider", "8")
+    assert "p - target = p[2] - 1 = 0.5 - 1 = -0.5" in panel(page)
+    page.fill("#slider", "0")
+    assert page.evaluate(EVERY_STEP) == ["14 / 15", []]
 
 
 def test_stepping_to_the_end_shows_the_gradients_of_backward(visit):
@@ -129,19 +146,73 @@ def test_stepping_to_the_end_shows_the_gradients_of_backward(visit):
 
 
 def test_buttons_slider_and_keys_step_both_ways(visit):
-    x = Value(3, label="x")
-    page = visit(walkthrough(x * x))
+    page = visit(walkthrough(Value(3, label="a") * Value(5, label="b")))
     page.fill("#slider", "3")
-    assert page.inner_text("#title") == "From v1 back to (left x)"
-    assert page.get_attribute(".edge.lit", "data-edge") == "n1e0"
-    page.click("#next")
-    assert (gradients(page)["x"], page.get_attribute(".edge.lit", "data-edge")) == (6, "n1e1")
-    page.click("#back")
+    assert "From v1 back to a" in panel(page) and lit_edges(page) == [("a", "v1 = a * b")]
+    button(page, "Next").click()
+    assert gradients(page) == {"a": 5, "b": 3, "v1": 1} and lit_edges(page) == [("b", "v1 = a * b")]
+    button(page, "Back").click()
     page.focus("#slider")
     page.keyboard.press("ArrowLeft")
-    assert (page.inner_text("#count"), gradients(page)) == ("2 / 5", {"x": 0, "v1": 1})
-    page.click("#forward")
-    assert page.text_content("#phase") == "Forward"
+    assert "2 / 5" in panel(page) and gradients(page) == {"a": 0, "b": 0, "v1": 1}
+    button(page, "Forward").click()
+    assert "Work out v1" in panel(page)
+
+
+@pytest.mark.parametrize("control", ["Next", "Fit", "Follow"])
+def test_space_plays_after_a_click_on_a_control(visit, control):
+    page = visit(walkthrough(neuron()[-1]))
+    page.get_by_text(control).first.click()
+    page.keyboard.press("Space")
+    assert button(page, "Pause").is_visible()
+
+
+def test_the_keyboard_alone_steps_chooses_nudges_and_comes_back(visit):
+    def press(*keys):
+        for key in keys:
+            page.keyboard.press(key)
+        return page.evaluate("document.activeElement.textContent")
+
+    page = visit(walkthrough(neuron()[-1]))
+    assert press("Tab", "Tab", "Tab", "Space").startswith("Next") and "1 / 17" in panel(page)
+    assert press(*["Tab"] * 10).startswith("x= 2")  # past the timeline and the zoom, to a box
+    assert press("Enter") == "x" and "at the end x.grad = " in panel(page)
+    assert press("Tab", "Tab", "Space") == "-0.1" and "in fact" in panel(page)
+    assert press("Escape").startswith("x= 2") and "1 / 17" in panel(page)
+
+
+def test_choosing_a_weight_lights_its_paths_and_names_their_factors(visit):
+    model = set_weights(MLP(2, [2, 1]), [0.5, 0, 0, 1, 1, 0, 3, 1, 0])
+    loss = (model([2, 1]) - 1) ** 2
+    loss.label = "loss"
+    page = visit(walkthrough(loss))
+    box(page, "w0").click()
+    chain = ["w0", "sum", "tanh", "sum", "v1 = L1.N0.sum - target", "loss = v1 ** 2"]
+    assert lit_edges(page) == sorted(pairwise(chain))
+    for title in chain[0], chain[-1]:
+        expect(box(page, title)).to_be_in_viewport(ratio=1)
+    h, error = math.tanh(1), 3 * math.tanh(1) + math.tanh(3) - 1
+    factors = page.locator("#paths").get_by_role("button")
+    assert [" ".join(text.split()) for text in factors.all_inner_texts()] == [
+        "dL0.N0.sum/dL0.N0.w0 x0 = 2",
+        f"dL0.N0.out/dL0.N0.sum 1 - tanh(L0.N0.sum) ** 2 = {1 - h * h:g}",
+        "dL1.N0.sum/dL0.N0.out L1.N0.w0 = 3",
+        "dv1/dL1.N0.sum 1",
+        f"dloss/dv1 2 * v1 = {2 * error:g}",
+    ]
+    assert f"= {2 * (1 - h * h) * 3 * 2 * error:g} dL0.N0.sum/" in panel(page)
+    factors.nth(2).click()
+    assert panel(page).startswith("L1.N0.sum") and lit_edges(page) == sorted(pairwise(chain[3:]))
+
+
+def test_halfway_back_a_box_agrees_with_so_far_and_the_paths_with_the_end(visit):
+    w = Value(3, label="w")
+    page = visit(walkthrough(w * w * 5))
+    page.fill("#slider", "5")
+    box(page, "w").click()
+    assert gradients(page)["w"] == 15
+    assert "so far w.grad = 15 at the end w.grad = 30" in panel(page)
+    assert "3 * 5 = 15" in panel(page) and "sum 15 + 15 = 30" in panel(page)
 
 
 def test_it_plays_by_itself_and_stops_at_the_end(visit):
@@ -164,17 +235,15 @@ def test_after_the_browsers_back_the_slider_and_the_page_agree(visit):
 def test_choosing_a_node_shows_its_shares_and_a_nudge_moves_the_graph(visit):
     x = Value(3, label="x")
     page = visit(walkthrough(x * x))
-    page.click(".node.input")
-    assert page.locator("#shares li").all_inner_texts() == [
-        f"step {step} from v1: 3 * 1 = 3" for step in (3, 4)
-    ]
-    page.click("#nudges button >> text=+0.01")
-    assert page.locator("#outcome mark").all_inner_texts() == ["0.06", "0.0601"]
+    box(page, "x").click()
+    assert "step 3 v1: 3 * 1 = 3 step 4 v1: 3 * 1 = 3" in panel(page)
+    button(page, "+0.01").click()
+    assert re.search("forecast .* = 0.06 in fact .* = 0.0601", panel(page))
     assert [texts[1] for texts in boxes(page)] == ["= 3.01", "= 9.0601"]
-    page.click("#shares button >> nth=1")
-    assert (page.inner_text("#count"), boxes(page)[1][1]) == ("4 / 5", "= 9")
-    page.press(".node.output", "Enter")
-    assert page.inner_text("#formula dd") == "v1 = x * x = 3 * 3 = 9"
+    button(page, "step 4").click()
+    assert "4 / 5" in panel(page) and boxes(page)[1][1] == "= 9"
+    box(page, "v1 = x * x").click()
+    assert "v1 = x * x = 3 * 3 = 9" in panel(page)
 
 
 def test_mouse_keys_and_fingers_zoom_pan_and_fit(visit):
@@ -187,7 +256,8 @@ def test_mouse_keys_and_fingers_zoom_pan_and_fit(visit):
     assert place(page) == pytest.approx((x + 40, y + 20, width), abs=1)
     assert page.is_hidden("#chosen")  # a drag is no click
     page.mouse.wheel(0, -400)
-    page.wait_for_selector("#overview")
+    first_width = "document.querySelector('.node').getBoundingClientRect().width"
+    page.wait_for_function(f"{first_width} > {1.5 * width}")
     assert place(page)[2] == relatively(2 * width, 0.02)
     page.click("#fit")
     assert place(page) == fitted
@@ -204,24 +274,30 @@ def test_mouse_keys_and_fingers_zoom_pan_and_fit(visit):
     assert place(page)[2] == relatively(1.5 * width, 0.02)
 
 
+def luminance(colour):
+    channels = [((int(n) / 255 + 0.055) / 1.055) ** 2.4 for n in re.findall(r"\d+", colour)]
+    return 0.2126 * channels[0] + 0.7152 * channels[1] + 0.0722 * channels[2]
+
+
 @pytest.mark.parametrize("scheme", ["dark", "light"])
-def test_the_graph_follows_the_colour_scheme_and_its_kinds_differ(visit, scheme):
+def test_the_graph_follows_the_colour_scheme_and_its_text_stands_out(visit, scheme):
     page = visit(walkthrough(neuron()[-1]))
     page.emulate_media(color_scheme=scheme)
+    page.fill("#slider", "2")  # some boxes have their values, and some wait
     fills = "parts => [...new Set(parts.map(part => getComputedStyle(part).fill))]"
     papers, inks = (page.eval_on_selector_all(f".node {part}", fills) for part in ("rect", "text"))
 
-    def are_dark(colours):
-        return {max(map(int, re.findall(r"\d+", colour))) < 128 for colour in colours}
-
-    assert len(papers) == 5 and are_dark(papers) == {scheme == "dark"}
-    assert scheme == "light" or are_dark(inks) == {False}
+    assert len(papers) == 5 and {luminance(fill) < 0.2 for fill in papers} == {scheme == "dark"}
+    for pair in product(papers, inks):  # the contrast that WCAG asks of text
+        darker, lighter = sorted(map(luminance, pair))
+        assert (lighter + 0.05) / (darker + 0.05) >= 4.5, pair
     assert page.inner_text("#legend").split()[:4] == ["input", "weight", "target", "result"]
 
 
 def test_without_scripts_the_finished_graph_shows_and_without_frames_a_line_does(tab):
     x = Value(3, label="x")
     cell = walkthrough(x * x)._repr_html_()
+    tab.goto("about:blank")
     tab.set_content(cell.replace('sandbox="allow-scripts"', 'sandbox=""'))
     frame = tab.frame_locator("iframe")
     expect(frame.locator(".input .grad")).to_be_in_viewport()
@@ -247,6 +323,7 @@ def test_an_infinite_slope_stops_the_walk_with_its_reason(visit):
 
 
 def test_two_pages_in_a_notebook_step_independently(tab):
+    tab.goto("about:blank")
     tab.set_content(walkthrough(neuron()[-1])._repr_html_() * 2)
     first, second = tab.frame_locator("iframe >> nth=0"), tab.frame_locator("iframe >> nth=1")
     first.locator("#next").click()

@@ -1,20 +1,20 @@
 """`explain`: the chain rule written out, as the tutorials do it by hand."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator
-from itertools import islice
-from math import prod
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from ...engine import Value, topological_order
+from ...plumbing.floats import describe
 from ...plumbing.settings import read_count
-from ...transforms.sweeps import Step
-from .names import Names, bracketed, check_value, factor, number, recorded_sweep
+from ..text import bracketed, factor, number
+from .backward import Backward, Step, how_many, largest_paths
+from .formulas import FEW, formula, grad
+from .nodes import Node, read_graph
+from .roles import name_nodes
+from .rules import Working
 
-MAX_PATHS = 8
 MAX_FACTORS = 12  # of one path
-COUNTLESS = 10**30  # paths are counted no further
 
+Section = tuple[str, list[str]]  # a title and its lines
 T = TypeVar("T")
 
 
@@ -25,10 +25,10 @@ class Explanation(str):
         return str(self)
 
 
-def explain(value: Value, wrt: Value | None = None, *, max_lines: int = 40) -> Explanation:
+def explain(value: Any, wrt: Any = None, *, max_lines: int = 40) -> Explanation:
     """Write out the slope of `value` in `wrt`, path by path, or without `wrt` the whole sweep.
 
-    No `.grad` changes. A section longer than `max_lines` loses its middle.
+    No `.grad` changes. A pass of more than `max_lines` steps loses its middle.
 
     >>> x = Value(3, label="x")
     >>> explain(x * x.log(), x)
@@ -44,92 +44,86 @@ def explain(value: Value, wrt: Value | None = None, *, max_lines: int = 40) -> E
     Add up the paths:
       dv2/dx = 1.09861 + 1 = 2.09861
     """
-    check_value(value)
-    max_lines = read_count(max_lines, "max_lines")
-    nodes = topological_order(value)
-    names = Names(nodes)
-    if wrt is not None:
-        check_value(wrt, "wrt")
-        if wrt not in names:
-            raise ValueError(f"wrt is not in the graph: {value!r} was not computed from {wrt!r}")
-    steps, failure = recorded_sweep(value, nodes, wrt)
+    max_lines, graph = read_count(max_lines, "max_lines"), read_graph(value)
+    nodes, start = list(graph.values()), graph.get(id(wrt))
+    if wrt is not None and start is None:
+        raise ValueError(f"wrt is not in the graph: the result was not made from {describe(wrt)}")
+    name_nodes(nodes)
+    backward, output = Backward(nodes, start), nodes[-1]
 
-    if wrt is not None and not failure:  # only what the paths pass through or beside
-        near = {value} | {x for node in {step.node for step in steps} for x in node.sources}
-        nodes = [node for node in nodes if node in near]
-
-    sections = [("Forward pass:", _spelled(nodes, names.forward, max_lines))]
-    if wrt is None or failure:
-        lines = [f"{names.grad(value)} = 1", *_spelled(steps, names.backward, max_lines)]
-        sections.append(("Backward pass:", [*lines, failure] if failure else lines))
-    elif wrt is value:
-        sections.append((f"{_whole(names, value, wrt)} = 1", []))
-    elif not steps:
-        sections.append((f"Every path has a flat edge, so {_whole(names, value, wrt)} = 0", []))
+    if start is None or backward.failure:
+        lines = [f"{grad(output)} = 1", *_spelled(backward.steps, _backward_step, max_lines)]
+        sections = [("Backward pass:", [*lines, backward.failure] if backward.failure else lines)]
     else:
-        sections += _by_paths(value, wrt, steps, names)
+        sections = list(_by_paths(backward, start))
+        near = {output}.union(*[node.inputs for node in {step.node for step in backward.steps}])
+        nodes = [node for node in nodes if node in near]  # what the paths pass through or beside
+    sections.insert(0, ("Forward pass:", _spelled(nodes, _forward_step, max_lines)))
+    if odd := [text for node, text in backward.surprises().items() if start in (None, node)]:
+        sections.append(("That is not what backward() has left:", _spelled(odd, str, max_lines)))
     return Explanation("\n\n".join("\n  ".join([title, *lines]) for title, lines in sections))
 
 
-def _whole(names: Names, value: Value, wrt: Value) -> str:
-    """Spell the symbol of the whole derivative, over all paths."""
-    return f"d{bracketed(names[value])}/d{bracketed(names[wrt])}"
+def _forward_step(node: Node) -> str:
+    """Spell a node's formula and number. A loss also gets its probabilities, and their log."""
+    rows = [[formula(node), number(node.data)]]
+    if node.op and (working := Working(node, FEW)).given:
+        rows = [stages for _, stages in working.given] + rows
+        rows[-1][1:1] = working.value
+    return "\n  ".join(" = ".join(dict.fromkeys(stages)) for stages in rows)
 
 
-def _by_paths(
-    value: Value, wrt: Value, steps: list[Step], names: Names
-) -> Iterator[tuple[str, list[str]]]:
-    """Yield the title and the lines of each section."""
-    below: dict[Value, list[Step]] = defaultdict(list)
-    paths_to: dict[Value, int] = defaultdict(int, {value: 1})
-    for step in steps:
-        below[step.node].append(step)
-        operand = step.operand
-        paths_to[operand] = min(paths_to[operand] + paths_to[step.node], COUNTLESS)
-    arrivals = [step for step in steps if step.operand is wrt]
-    count, total = paths_to[wrt], number(arrivals[-1].total)
-    top, bottom, whole = names[value], names[wrt], _whole(names, value, wrt)
+def _slope_of_a_loss(step: Step) -> list[str]:
+    """Spell the rule for a step's slope, if that is one about probabilities."""
+    if not (working := Working(step.node, FEW)).given:
+        return []
+    stages = [step.derivative(), *working.slope(step.position)[0], number(step.slope)]
+    return [" = ".join(dict.fromkeys(stages))]
 
-    paths = list(islice(_paths(value, below), MAX_PATHS if count <= MAX_PATHS else 3))
-    products = [prod(step.slope for step in path) for path in paths]
-    lines = []
-    for path, product in zip(paths, products, strict=True):
-        symbols = " * ".join(_spelled(path, names.derivative, MAX_FACTORS, "..."))
-        slopes = " * ".join(_spelled(path, lambda step: factor(step.slope), MAX_FACTORS, "..."))
-        working = f"{symbols} = {slopes}" if len(path) > 1 else symbols
-        lines.append(f"{working} = {number(product)}")
-    how_many = f"{count:,}" if count < COUNTLESS else "more than 10^30"
-    which = "the one path" if count == 1 else f"each of the {how_many} paths"
+
+def _backward_step(step: Step) -> str:
+    user, used = grad(step.node), grad(step.operand)
+    line = (
+        f"{used} += {step.derivative()} * {user} = {factor(step.slope)} * "
+        f"{factor(step.upstream)}, so {used} = {number(step.total)}"
+    )
+    return "\n  ".join([*_slope_of_a_loss(step), line])
+
+
+def _by_paths(backward: Backward, wrt: Node) -> Iterator[Section]:
+    top, count = backward.output, backward.count_paths()[wrt]
+    whole, total = f"d{bracketed(top.name)}/d{bracketed(wrt.name)}", backward.totals.get(wrt, 0)
+    if not backward.steps:
+        yield f"{whole} = 1" if count else f"Every path has a flat edge, so {whole} = 0", []
+        return
+
+    paths, largest = [], largest_paths(backward.steps)
+    for path in largest[wrt]:
+        product, steps = path.product, [path.step]
+        while path.step.node is not top:
+            path = largest[path.step.node][path.rest]
+            steps.append(path.step)
+        paths.append((steps[::-1], product))
+    paths.sort(key=lambda path: [step.position for step in path[0]])
+    used = dict.fromkeys(step for steps, _ in paths for step in steps)
+    if rules := [line for step in used for line in _slope_of_a_loss(step)]:
+        yield "The slopes through the probabilities:", _spelled(rules, str, MAX_FACTORS, "...")
+
+    lines, products = [], [product for _, product in paths]
+    for steps, product in paths:
+        symbols = " * ".join(_spelled(steps, Step.derivative, MAX_FACTORS, "..."))
+        slopes = " * ".join(_spelled(steps, lambda step: factor(step.slope), MAX_FACTORS, "..."))
+        lines.append(" = ".join([symbols, *[slopes] * (len(steps) > 1), number(product)]))
     if count > len(paths):
-        lines.append("... and so on")
-    yield f"Multiply the local slopes along {which} from {top} back to {bottom}:", lines
-
+        products.append(total - sum(products))
+        lines.append(f"the rest, {how_many(count - len(paths))} in all: {number(products[-1])}")
+    which = "the one path" if count == 1 else f"each of the {how_many(count)} paths"
+    yield f"Multiply the local slopes along {which} from {top.name} back to {wrt.name}:", lines
     if count == 1:
-        yield "That is the whole derivative:", [f"{whole} = {total}"]
-    elif count <= MAX_PATHS:
-        yield "Add up the paths:", [f"{whole} = {' + '.join(map(factor, products))} = {total}"]
+        yield "That is the whole derivative:", [f"{whole} = {number(total)}"]
     else:
-        lines = _spelled(arrivals, names.backward, MAX_PATHS, "...")
-        title = (
-            f"The sweep adds up the paths as they meet. It ends with the direct uses of {bottom}:"
-        )
-        yield title, [*lines, f"{whole} = {total}"]
-
-
-def _paths(start: Value, below: dict[Value, list[Step]]) -> Iterator[list[Step]]:
-    """Yield each path down from `start`, lazily. All end at the one node with no step below it."""
-    path: list[Step] = []
-    choices = [iter(below[start])]
-    while choices:
-        del path[len(choices) - 1 :]
-        if (step := next(choices[-1], None)) is None:
-            choices.pop()
-            continue
-        path.append(step)
-        if further := below[step.operand]:
-            choices.append(iter(further))
-        else:
-            yield list(path)
+        terms = " + ".join(map(factor, products))
+        yield "Add up the paths:", [f"{whole} = {terms} = {number(total)}"]
 
 
 def _spelled(items: list[T], spell: Callable[[T], str], most: int, gap: str = "") -> list[str]:

@@ -2,22 +2,14 @@
 
 from collections.abc import Iterable
 from math import isfinite
+from typing import Any
 
-from ...engine import Value
 from ...plumbing.floats import entries
 from ...plumbing.settings import read_choice
-from .names import number
-from .picture import (
-    BLUE,
-    GREY,
-    PALE_BLUE,
-    PALE_GREY,
-    PALE_ORANGE,
-    VERMILION,
-    Picture,
-    blank_picture,
-    lines,
-)
+from ..text import number
+from .backward import Backward
+from .formulas import formula
+from .picture import BLUE, GREY, PALE_BLUE, PALE_GREY, PALE_ORANGE, VERMILION, Picture, lines
 from .view import MAX_NODES, View
 
 MAX_CURVED_DETOURS = 300  # columns skipped, over all edges; curving 5,000 takes Graphviz minutes
@@ -25,7 +17,7 @@ DIGITS = 4
 ANSWERS = ("value", "grad", "slope")
 
 
-def draw_dot(value: Value, *, show: Iterable[str] = ANSWERS, max_nodes: int = MAX_NODES) -> Picture:
+def draw_dot(value: Any, *, show: Iterable[str] = ANSWERS, max_nodes: int = MAX_NODES) -> Picture:
     """Draw the graph that made `value`, or the `max_nodes` nodes nearest to it.
 
     Gradients show once `backward()` has run. The number on an edge is its local slope. For a quiz,
@@ -43,45 +35,45 @@ def draw_dot(value: Value, *, show: Iterable[str] = ANSWERS, max_nodes: int = MA
     def answer(part: str, x: float, is_given: bool = False) -> str:
         return number(x, DIGITS) if part in shown or is_given else "?"
 
-    picture = blank_picture(nodesep="0.3", ranksep="0.25")
+    picture = Picture.blank(nodesep="0.3", ranksep="0.25")
     picture.attr("node", shape="box", margin="0.14,0.07")
     if _detours(view) > MAX_CURVED_DETOURS:
         picture.attr(splines="line", nslimit="0.1", size="100,100", outputorder="edgesfirst")
     if view.left_out:
         picture.attr(label=view.left_out, labelloc="t", labeljust="r")
 
-    for node, name in view.node_ids.items():
-        fill = PALE_BLUE if node.op is None else PALE_ORANGE if node is value else PALE_GREY
+    surprises = Backward(view.all_nodes).surprises() if "grad" in shown else {}
+    for node, name in view.ids.items():
+        if node.is_plain:
+            bare = {"shape": "plaintext", "fontcolor": GREY, "width": "0", "height": "0"}
+            picture.node(name, number(node.data, DIGITS), margin="0.04", **bare)
+            continue
+        fill = PALE_BLUE if node.op is None else PALE_ORANGE if node is view.output else PALE_GREY
         style = "filled" + ",rounded" * bool(node.op) + ",dashed" * (node in view.cut)
         label = lines(
-            view.names.formula(node),
-            f"value {answer('value', view.names.data[node], node.op is None)}",
-            f"grad {answer('grad', node.grad)}" if value.grad else "",
+            formula(node),
+            f"value {answer('value', node.data, node.op is None)}",
+            f"grad {answer('grad', node.grad)}" if view.output.grad else "",
+            surprises.get(node, "").rpartition(", ")[2].rstrip("."),
         )
         picture.node(name, label, id=name, style=style, fillcolor=fill)
 
     for (node, position), name in view.edge_ids.items():
-        sources, numbers, slopes = node.sources, node.numbers, node.slopes
-        source, slope, head = sources[position], slopes[position], view.node_ids[node]
-        if source not in view.node_ids:  # a plain number
-            constant = {"shape": "plaintext", "fontcolor": GREY, "width": "0", "height": "0"}
-            picture.node(f"{name}c", number(numbers[position], DIGITS), margin="0.04", **constant)
-            picture.edge(f"{name}c", head, id=name, style="dashed")
+        source, slope = node.inputs[position], node.slopes[position]
+        look = {"label": f" {answer('slope', slope)} ", "fontcolor": BLUE}
+        if source.is_plain:
+            look = {"style": "dashed"}
         elif "slope" in shown and not isfinite(slope):
-            alarm = {"color": VERMILION, "fontcolor": VERMILION, "penwidth": "2"}
-            label = " infinite or\\n undefined "
-            picture.edge(view.node_ids[source], head, label, id=name, **alarm)
-        else:
-            label = f" {answer('slope', slope)} "
-            picture.edge(view.node_ids[source], head, label, id=name, fontcolor=BLUE)
+            look = {"color": VERMILION, "fontcolor": VERMILION, "penwidth": "2"}
+            look["label"] = " infinite or\\n undefined "
+        picture.edge(view.ids[source], view.ids[node], id=name, **look)
     return picture
 
 
 def _detours(view: View) -> int:
     """Count the columns that edges must skip, if each node stands as far right as it can."""
-    column = dict.fromkeys(view.node_ids, 0)
-    edges = [(node, node.sources[i]) for node, i in view.edge_ids]
-    edges = [(node, source) for node, source in edges if source in column]
+    column = dict.fromkeys(view.ids, 0)
+    edges = [(node, node.inputs[i]) for node, i in view.edge_ids]
     for node, source in reversed(edges):
         column[source] = max(column[source], column[node] + 1)
     return sum(column[source] - column[node] - 1 for node, source in edges)

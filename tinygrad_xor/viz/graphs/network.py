@@ -12,17 +12,8 @@ from ...nn.module import Module
 from ...plumbing.floats import describe, entries
 from ...train.frames import row_by_name
 from ...train.prediction import to_floats
-from .names import number, visible
-from .picture import (
-    BLUE,
-    PALE_BLUE,
-    PALE_GREY,
-    PALE_ORANGE,
-    VERMILION,
-    Picture,
-    blank_picture,
-    lines,
-)
+from ..text import number, visible
+from .picture import BLUE, PALE_BLUE, PALE_GREY, PALE_ORANGE, VERMILION, Picture, lines
 
 MAX_PER_COLUMN = 10
 MAX_NUMBERED_EDGES = 15  # between two columns; more numbers would hide the edges
@@ -62,7 +53,7 @@ def draw_network(model: Module, x: Any = None) -> Picture:
             "this model does more than call its layers in turn: use draw_dot(model(x))"
         )
 
-    picture = blank_picture(layout="neato", splines="line", outputorder="edgesfirst")
+    picture = Picture.blank(layout="neato", splines="line", outputorder="edgesfirst")
     picture.attr(label=lines(" ", *LEGEND), fontsize="11")
     picture.attr("node", shape="circle", style="filled", fontsize="11")
     pitch = 3.2 if max(map(min, pairwise(sizes))) <= 2 else 4.6  # a denser web needs more room

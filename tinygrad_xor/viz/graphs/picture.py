@@ -3,7 +3,7 @@
 import os
 import shutil
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import graphviz
 
@@ -24,6 +24,16 @@ RUN = 500  # characters. DOT reads at most 16,384 bytes at a stretch, and an esc
 
 class Picture(graphviz.Digraph):  # type: ignore[misc]
     """A `graphviz.Digraph` that shows in a notebook, and has `write`."""
+
+    @classmethod
+    def blank(cls, **layout: str) -> Self:
+        """Start a left-to-right picture. It brings its own white paper, for dark themes."""
+        font = {"fontname": "Helvetica", "fontcolor": INK, "fontsize": "12"}
+        return cls(
+            graph_attr={"rankdir": "LR", "bgcolor": "white", "pad": "0.2", **font, **layout},
+            node_attr={"color": GREY, **font},
+            edge_attr={"color": GREY, "arrowsize": "0.7", **font, "fontsize": "11"},
+        )
 
     def write(self, path: FilePath) -> None:
         """Save as .svg, .png, .pdf or .dot. If that fails, a file already there stays whole."""
@@ -51,8 +61,11 @@ class Picture(graphviz.Digraph):  # type: ignore[misc]
             import pygraphviz
         except ImportError:
             raise ImportError(problem) from None
-        program = options.get("engine") or self.engine
-        image = pygraphviz.AGraph(string=self.source).draw(None, format or self.format, program)
+        kind, program = format or self.format, options.get("engine") or self.engine
+        try:
+            image = pygraphviz.AGraph(string=self.source).draw(None, kind, program)
+        except TypeError:  # how pygraphviz fails on a format that it lacks
+            raise ValueError(f"cannot render {kind!r}: use svg, png, pdf or dot") from None
         return image.decode(options["encoding"]) if options.get("encoding") else image
 
     def _render(self, engine: str, format: str, filepath: str, **options: Any) -> str:
@@ -70,23 +83,6 @@ class Picture(graphviz.Digraph):  # type: ignore[misc]
             return {"image/svg+xml": self.rendered("svg").decode()}
         except ImportError as error:
             return {"text/plain": f"{error}\n\n{self.source}"}
-
-
-def blank_picture(**layout: str) -> Picture:
-    """Start a left-to-right picture. It brings its own white paper, for dark notebook themes."""
-    font = {"fontname": "Helvetica", "fontcolor": INK}
-    return Picture(
-        graph_attr={
-            "rankdir": "LR",
-            "bgcolor": "white",
-            "pad": "0.2",
-            "fontsize": "12",
-            **font,
-            **layout,
-        },
-        node_attr={"fontsize": "12", "color": GREY, **font},
-        edge_attr={"fontsize": "11", "color": GREY, "arrowsize": "0.7", **font},
-    )
 
 
 def lines(*texts: str) -> str:

@@ -1,151 +1,119 @@
-"""The rule behind a slope, as text, such as `1 - tanh(x) ** 2`.
+"""The working behind a node's value and its slopes, such as `1 - tanh(x) ** 2`, with its numbers.
 
-No rule is written here. The table's own partials are run on `Term`s, which note down what is
-done to them. So a new operation, or a user's primitive, gets its text for nothing.
+The table's own partials are run on `Term`s, so a new operation, or a user's primitive, gets its
+text for nothing. Only the operations on probabilities are written out again here. The engine never
+forms their p, which could round to 0 or 1, but the textbook does, and so does the reader.
 """
 
-from __future__ import annotations
-
-import operator
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from math import isclose
 from typing import Any
 
-from ...engine import Value
-from ...functions.methods import Methods
-from ...functions.special import FLOORDIV, MOD
-from ...lists import CROSS_ENTROPY, SoftmaxOp
-from ...operation import Op, Unlisted
-from ...ops import ABS, ADD, DIV, DOT, MUL, NEG, POW, SUB
-from .names import Names, bracketed, call, factor, number
+from ...lists import CROSS_ENTROPY, LOGSUMEXP, SoftmaxOp, softmax
+from ...nn.losses import BCE, BCE_WITH_LOGITS
+from ...ops import DOT, POW, log, sigmoid
+from ..text import bracketed, factor, listed, number
+from .formulas import call, operands, target_class
+from .nodes import Node
+from .terms import Term, as_term
 
-MAX_TERMS = 200  # operands of one operation; nobody checks more by hand
-
-SIGNS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}
-COMPARISONS = [Unlisted(name, getattr(operator, name), symbol=s) for name, s in SIGNS.items()]
-BINDING = {ADD: 1, SUB: 1, MUL: 2, DIV: 2, MOD: 2, FLOORDIV: 2, NEG: 3, POW: 4}  # as in Python
-TIGHTEST = 5
+Row = tuple[str, list[str]]  # a heading, and texts that are all equal
 
 
-class Term(Methods):
-    """A number with a name, or with the operation and the terms that it came from."""
+class Working:
+    """How a node is worked out. Each text that ends in names is followed by one in numbers.
 
-    def __init__(
-        self, value: float, name: str = "", op: Op | None = None, parts: Sequence[Term] = ()
-    ) -> None:
-        self.value, self.name, self.op, self.parts = value, name, op, parts
+    `value` leads to the node's number. A loss has the rows that give its p in `given`.
+    """
 
-    def apply_op(self, op: Op, operands: Sequence[Any]) -> Any:
-        """Note an operation down. Calling an `Op` leads here, and so do the operators."""
-        if op is DOT:
-            products = map(operator.mul, operands, operands[len(operands) // 2 : -1])
-            return sum(products, operands[-1])
-        if (shorter := _without_zeros_and_ones(op, operands)) is not None:
-            return shorter
-        if op.textbook:
-            return op.textbook(*operands)
-        if op.is_listed and not (op.__doc__ or op.symbol or op.gradient):
-            with suppress(TypeError):  # no reader knows this helper, so try to write it out
-                return op.forward(*operands)
-        parts = [x if isinstance(x, Term) else Term(x) for x in operands]
-        value = op.value([part.value for part in parts])
-        if isinstance(op, SoftmaxOp):
-            return Term(value, f"p[{op.index}]", op)
-        return Term(value, "", op, parts)
+    def __init__(self, node: Node, most: int) -> None:
+        assert node.op is not None
+        self.node, self.op, self.names, self.most = node, node.op, operands(node), most
+        self.given: list[Row] = []
+        self.slopes: list[Any] = []  # as Terms, if they are written out here
+        spell = factor if node.op.symbol or node.op is DOT else number
+        self.value = [call(node.op, list(map(spell, node.numbers)), most)]
+        if node.op in (BCE, BCE_WITH_LOGITS):
+            self._two_classes(*node.numbers)
+        elif node.op is CROSS_ENTROPY:
+            self._cross_entropy(len(node.numbers) // 2)
+        elif node.op is LOGSUMEXP:
+            self.value, self.slopes = ["log(sum(exp(scores)))"], self._softmax(len(node.numbers))
+        elif isinstance(node.op, SoftmaxOp):
+            ps = self._softmax(len(node.numbers))
+            own = ps[node.op.index]
+            self.value = [own.name]
+            self.slopes = [own * (1 - p) if p is own else -own * p for p in ps]
 
-    def _unary(self, op: Op) -> Any:
-        return self.apply_op(op, [self])
+    def _two_classes(self, x: float, y: float) -> None:
+        p: Any = Term(x if self.op is BCE else sigmoid(x), "p")
+        target: Any = Term(y, "target")
+        form = "{}" if self.op is BCE else "sigmoid({})"
+        stages = [form.format(self.names[0]), form.format(number(x)), number(p.value)]
+        self.given = [("class 1", ["p", *stages])]
+        self._log_loss([(y, p), (1 - y, 1 - p)])
+        by_prediction = (p - target) / (p * (1 - p)) if self.op is BCE else p - target
+        self.slopes = [by_prediction, log(1 - p) - log(p)]
 
-    def __neg__(self) -> Any:
-        return self._unary(NEG)
+    def _cross_entropy(self, classes: int) -> None:
+        ps, targets = self._softmax(classes), self.node.numbers[classes:]
+        self._log_loss(list(zip(targets, ps)))
+        self.slopes = [p - Term(t) for p, t in zip(ps, targets)] + [-log(p) for p in ps]
 
-    def __abs__(self) -> Term:
-        return Term(abs(self.value), "", ABS, [self])
+    def _softmax(self, classes: int) -> list[Any]:
+        def vector(texts: Any) -> str:
+            return f"[{listed(list(texts), self.most)}]"
 
-    def __bool__(self) -> bool:
-        return bool(self.value)
-
-    def spell(self, in_names: bool, needed: int = 0) -> str:
-        """Write it in names or in numbers, bracketed if it binds less tightly than is `needed`."""
-        if self.op is None or not self.parts:
-            return (in_names and self.name) or (factor if needed else number)(self.value)
-        own = BINDING.get(self.op, TIGHTEST)
-        if self.op in (POW, NEG):
-            sides = [TIGHTEST, TIGHTEST]
-        elif self.op in BINDING:
-            sides = [own, own + 1]  # a - b - c needs no brackets, but a - (b - c) does
-        elif self.op in COMPARISONS:
-            sides = [1, 1]
-        else:
-            sides = [0] * len(self.parts)  # a function brings its own
-        texts = [part.spell(in_names, side) for part, side in zip(self.parts, sides)]
-        text = call(self.op, texts, MAX_TERMS)
-        return f"({text})" if own < needed or self.op in COMPARISONS else text
-
-    def operations(self) -> Iterator[Op | None]:
-        """Yield each operation that was used."""
-        yield self.op
-        for part in self.parts:
-            yield from part.operations()
-
-
-def _give_terms_the_operator(op: Op) -> None:
-    name = "truediv" if op is DIV else op.name
-    setattr(Term, f"__{name}__", lambda self, other: self.apply_op(op, [self, other]))
-    setattr(Term, f"__r{name}__", lambda self, other: self.apply_op(op, [other, self]))
-
-
-for _op in ADD, SUB, MUL, DIV, MOD, FLOORDIV, POW, *COMPARISONS:
-    _give_terms_the_operator(_op)
-
-
-def _without_zeros_and_ones(op: Op, operands: Sequence[Any]) -> Any:
-    """Shorten `0 + x`, `0 - x`, `0 * x` and `1 * x`, as a person would. Otherwise return None."""
-    for i, x in enumerate(operands if op in (ADD, SUB, MUL) else ()):
-        other = operands[1 - i]
-        if isinstance(x, Term):
-            continue
-        if op is MUL and x in (0, 1):
-            return other if x else 0.0
-        if op is not MUL and x == 0:
-            return -other if op is SUB and i == 0 else other
-    return None
-
-
-def rules(node: Value, positions: list[int], names: Names) -> list[tuple[list[str], str]]:
-    """Spell a node's slope in some inputs, in names and then in numbers. Each may get a remark."""
-    op, operands = node.op, names.operands(node)
-    assert op is not None
-    if not (op.partials or op.gradient):
-        return [([], "This is a compiled function, which found its own slopes.")] * len(positions)
-    if len(operands) > MAX_TERMS and op is not DOT:
-        return [([], "The rule has too many terms to write out.")] * len(positions)
-
-    inputs: list[Any] = [Term(x, name) for x, name in zip(node.numbers, operands)]
-    out = Term(names.data[node], bracketed(names[node]))
-    if len(inputs) == 1 and not op.symbol:  # tanh(x) says more than v7 does
-        inputs, out.name = [Term(node.numbers[0], bracketed(operands[0]))], call(op, operands)
-    elif op is CROSS_ENTROPY:  # as plain numbers, the targets' 0s and 1 drop out of the rule
-        inputs = [x.value if source is None else x for source, x in zip(node.sources, inputs)]
-    try:
-        slopes = op.gradient(*inputs, out) if op.gradient else None
-        found = [slopes[i] if slopes else op.partials[i](*inputs, out) for i in positions]
-        terms = [x if isinstance(x, Term) else Term(float(x)) for x in found]
-        return [
-            ([term.spell(in_names=True), term.spell(in_names=False)], _remark(term, node.slopes[i]))
-            for i, term in zip(positions, terms)
+        ps = softmax(scores := self.node.numbers[:classes])
+        self.given = [
+            ("scores", ["scores", vector(self.names[:classes]), vector(map(number, scores))]),
+            ("softmax", ["p", "exp(scores) / sum(exp(scores))", vector(map(number, ps))]),
         ]
-    except Exception:  # a user's partial may do anything, such as call math.cos
-        return [([], "This slope's rule cannot be written out here.")] * len(positions)
+        return [Term(p, f"p[{i}]") for i, p in enumerate(ps)]
 
+    def _log_loss(self, classes: list[tuple[float, Any]]) -> None:
+        """Spell `-log(p)` for the right class, or a sum of those, weighed by the targets."""
+        terms = [target * log(p) for target, p in classes if target]
+        self.value = [
+            "-" + listed([term.spell(in_names) for term in terms], self.most, " - ")
+            for in_names in ([True, False] if all(p.value for t, p in classes if t) else [True])
+        ]
 
-def _remark(term: Term, slope: float) -> str:
-    used = list(term.operations())
-    if not isclose(term.value, slope, rel_tol=1e-6):
-        return "Rounding spoils this formula here, so the engine uses an equal, safer one."
-    if any(isinstance(op, SoftmaxOp) for op in used):
-        return "p is the softmax: p[i] is exp(score i), over the sum of exp(score) for them all."
-    if any(op in COMPARISONS for op in used):
-        return "A comparison counts as 1 if it holds, and else as 0."
-    return ""
+    def slope(self, position: int) -> tuple[list[str], str]:
+        """Spell the slope in one input, in names and then in numbers. It may get a remark."""
+        cases: list[str] = []
+        try:
+            rule = as_term(self.slopes[position] if self.slopes else self._run(position, cases))
+        except Exception:  # a user's partial may call math.cos, and a compiled function has none
+            return [], "The rule for this slope cannot be written out here."
+        known = "" if self.op.symbol else call(self.op, self.names, 1)  # the node's own number
+        stages, remark = [rule.spell(), rule.spell(False, known)], ""
+        if self.op is CROSS_ENTROPY and position < len(self.names) // 2:
+            stages.insert(0, "p - target")
+            if (k := target_class(self.node)) is not None:
+                remark = f"The target is 1 for class {k}, and 0 for the others."
+        if cases:
+            remark = f"That is the slope where {' and '.join(dict.fromkeys(cases))}."
+        if isclose(rule.value, self.node.slopes[position], rel_tol=1e-6):
+            return stages, remark
+        rule_here = " = ".join(dict.fromkeys(stages))
+        if self.node.is_foreign:
+            return [], f"This is the slope that your engine noted, but the rule is {rule_here}."
+        return [], f"Rounding spoils {rule_here} here, so the engine uses an equal, safer formula."
+
+    def _run(self, position: int, cases: list[str]) -> Any:
+        node, op, half = self.node, self.op, len(self.names) // 2
+        if op is DOT:  # each factor's slope is the other factor
+            other = (position + half) % (2 * half or 1)
+            return Term(node.numbers[other], self.names[other]) if position < 2 * half else 1
+        inputs: list[Any] = [
+            Term(number, "" if x.is_plain and not x.name else bracketed(x.name), cases)
+            for x, number in zip(node.inputs, node.numbers)
+        ]
+        if op is POW and node.inputs[1].is_plain:  # as a float, the 2 - 1 is worked out
+            inputs[1] = node.numbers[1]
+        # tanh(x) says more than v7 does
+        is_function = len(inputs) == 1 and not op.symbol
+        out = Term(
+            node.data, call(op, self.names, 1) if is_function else bracketed(node.name), cases
+        )
+        return op.partials[position](*inputs, out)

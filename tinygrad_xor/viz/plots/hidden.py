@@ -14,9 +14,9 @@ from ...plumbing.extras import require
 from ...plumbing.floats import describe, entries
 from ...plumbing.settings import read_count
 from ...transforms.trees import flatten
-from ..graphs.names import number
 from ..graphs.network import signals
 from ..graphs.picture import INK
+from ..text import number
 from .plane import Plane
 from .training import plot_loss
 

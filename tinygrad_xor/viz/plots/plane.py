@@ -14,8 +14,8 @@ from ...plumbing.settings import read_setting
 from ...train.data import read_samples
 from ...train.frames import by_name
 from ...train.prediction import to_floats
-from ..graphs.names import number, visible
 from ..graphs.picture import COLOURS, INK
+from ..text import number, visible
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -9,8 +9,8 @@ from ...nn.history import History
 from ...nn.module import Module
 from ...plumbing.extras import require
 from ...train.data import read_rows
-from ..graphs.names import visible
 from ..graphs.picture import COLOURS
+from ..text import visible
 from .plane import Plane
 
 if TYPE_CHECKING:

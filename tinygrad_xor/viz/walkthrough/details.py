@@ -1,91 +1,91 @@
-"""What the walkthrough says about a node that the reader chooses, and about nudging it.
+"""What the walkthrough says about a node that the reader chooses: its paths, and its nudges.
 
 A nudge is no estimate: the recorded operations are run again, so it is a true test of a gradient.
 """
 
 from collections import defaultdict
-from collections.abc import Container
-from math import floor, log10
+from math import floor, inf, log10
 
-from ...engine import Value
-from ..graphs.names import factor, number, visible
-from ..graphs.roles import Use
-from .frames import Json, Story, equal, marked
+from ..graphs.backward import Backward, Path, how_many, largest_paths
+from ..graphs.formulas import grad
+from ..graphs.nodes import Node
+from ..graphs.view import View
+from ..text import factor, number, visible
+from .frames import Frames, Json, equal, marked
 
 NUDGES = (-0.1, -0.01, -0.001, 0.001, 0.01, 0.1)
 MAX_NUDGE_WORK = 150_000  # inputs times edges: about a second
+PLAIN = "This is a plain number and not a Value, so backward() gives it no gradient."
 
 
-def facts(story: Story) -> dict[str, Json]:
+def details(view: View, backward: Backward, frames: Frames) -> dict[str, Json]:
     """Return by id how each node was made, where its gradient came from, and its nudges."""
-    view, names = story.view, story.names
-    found: dict[str, Json] = {}
-    inputs: dict[str, tuple[float, float]] = {}  # what can be nudged: its number and gradient
-    uses: dict[str, list[Use]] = defaultdict(list)
+    paths, counts = largest_paths(list(frames.index_of)), backward.count_paths()
+    surprises, grads = backward.surprises(), defaultdict(float, backward.totals)
     for node in view.all_nodes:
-        for i, source in enumerate(node.sources):
-            uses[view.node_ids.get(source) or view.plain_ids.get((node, i), "")].append((node, i))
+        for x, slope in zip(node.inputs, node.slopes):
+            grads[x] += slope * grads[node] if x.is_plain else 0
+    leaves = {x for x in view.ids if not x.op and not (x.is_plain and x.role == "target")}
+    can_nudge = len(leaves) * sum(len(node.inputs) for node in view.all_nodes) <= MAX_NUDGE_WORK
 
-    for node, key in view.node_ids.items():
-        found[key] = {"name": names[node], "value": story.working(node)}
-        found[key]["shares"] = story.shares[node]
-        if not story.failure:
-            found[key]["total"] = equal(names.grad(node), marked(story.grads[key][-1]))
-        if node.op is None:
-            inputs[key] = names.data[node], story.totals.get(node, 0.0)
-
-    for (node, i), key in view.plain_ids.items():
-        if key not in found and view.shows_plain(node, i):
-            name, x = names.plain[node, i], node.numbers[i]
-            note = "This is a plain number and not a Value, so backward() gives it no gradient."
-            if (node, i) not in names.targets and not story.failure:
-                grad = sum(user.slopes[j] * story.totals.get(user, 0.0) for user, j in uses[key])
-                note += f" As a Value, it would get {number(grad)}."
-                inputs[key] = x, grad
-            found[key] = {"name": name, "value": equal(name, number(x)), "note": note}
-
-    work = len(inputs) * sum(map(len, uses.values()))
-    for key, (x, grad) in inputs.items():
-        if story.failure or work > MAX_NUDGE_WORK:
-            found[key]["note"] = story.failure or "The graph is too large to rerun for each nudge."
-        else:
-            scale = 10.0 ** max(0, floor(log10(abs(x) or 1)) - 1)  # or rounding would swallow it
-            found[key]["nudges"] = [
-                _nudge(story, key, set(uses[key]), x, grad, scale * by) for by in NUDGES
-            ]
+    found: dict[str, Json] = {}
+    for node, key in view.ids.items():
+        notes = [backward.failure, PLAIN * node.is_plain, surprises.get(node, "")]
+        about = found[key] = {"name": node.name, "rows": frames.value_rows(node)}
+        if not (backward.failure or node.is_plain):
+            about["grad"] = grad(node)
+            about |= _paths(
+                paths[node], counts[node] * (node is not view.output), grads[node], frames
+            )
+        if node in leaves and not backward.failure:
+            notes.append(f"As a Value, it would get {number(grads[node])}." * node.is_plain)
+            if can_nudge:
+                about["nudges"] = [_nudge(view, node, grads[node], by) for by in NUDGES]
+            else:
+                notes.append("The graph is too large to run again for each nudge.")
+        about["note"] = " ".join(filter(None, notes))
     return found
 
 
-def _nudge(story: Story, key: str, uses: set[Use], x: float, grad: float, by: float) -> Json:
+def _paths(paths: list[Path], count: int, total: float, frames: Frames) -> Json:
+    """List a node's largest paths, each by the frame of its last step, and add them all up."""
+    products, rows = [path.product for path in paths], []
+    if count > len(paths):
+        products.append(total - sum(products))
+        rows.append(["the rest", f"{how_many(count - len(paths))} in all: {number(products[-1])}"])
+    if len(products) > 1:
+        rows.append(["sum", equal(" + ".join(map(factor, products)), marked(number(total)))])
+    listed = [[frames.index_of[path.step], path.rest, number(path.product)] for path in paths]
+    return {"paths": listed, "sum": rows}
+
+
+def _nudge(view: View, leaf: Node, slope: float, by: float) -> Json:
     """Set what the gradient foretells beside what really happens."""
-    view = story.view
+    if 100 <= abs(leaf.data) < inf:  # or rounding would swallow it
+        by *= 10.0 ** (floor(log10(abs(leaf.data))) - 1)
     try:
-        moved = _run_again(view.all_nodes, uses, by)
+        moved = _run_again(view.all_nodes, leaf, by)
     except Exception as error:  # outside the domain; a user's primitive may raise anything
         return {"by": f"{by:+g}", "rows": [["no result", visible(error)]], "values": {}}
-    old = story.names.data[view.output]
-    new = moved.get(view.output, old) if view.output.op else old + by
-    forecast = f"{factor(grad)} * {factor(by)}", marked(number(grad * by))
+    old = view.output.data
+    new = moved.get(view.output, old)
+    forecast = f"{factor(slope)} * {factor(by)}", marked(number(slope * by))
     change = f"{number(new, 9)} - {factor(old, 9)}", marked(number(new - old))
     rows = [
         ["forecast", equal("grad * nudge", *forecast)],
         ["in fact", equal("new - old", *change)],
     ]
-    values = {name: number(moved[node]) for node, name in view.node_ids.items() if node in moved}
-    return {"by": f"{by:+g}", "rows": rows, "values": values | {key: number(x + by)}}
+    values = {view.ids[node]: number(x) for node, x in moved.items() if node in view.ids}
+    return {"by": f"{by:+g}", "rows": rows, "values": values}
 
 
-def _run_again(nodes: list[Value], uses: Container[Use], by: float) -> dict[Value, float]:
-    """Add `by` to an input at each of its uses, and return the new numbers. No `.data` changes."""
-    moved: dict[Value, float] = {}
+def _run_again(nodes: list[Node], leaf: Node, by: float) -> dict[Node, float]:
+    """Add `by` to a leaf, and return the numbers that change."""
+    moved = {leaf: leaf.data + by}
     for node in nodes:
-        sources, numbers = node.sources, node.numbers
-        now = [
-            x + by if (node, i) in uses else moved.get(source, x)
-            for i, (source, x) in enumerate(zip(sources, numbers))
-        ]
-        if node.op and now != list(numbers):
-            if not (node.op.partials or node.op.gradient):  # all that jit leaves is the numbers
-                raise ValueError(f"{node.op} is compiled, so the page cannot run it again")
+        now = [x + by if v is leaf else moved.get(v, x) for v, x in zip(node.inputs, node.numbers)]
+        if node.op and now != node.numbers:
+            if not (node.op.partials or node.op.gradient):
+                raise ValueError(f"the page cannot run {node.op} again: it is compiled, or unknown")
             moved[node] = node.op.value(now)
     return moved

@@ -4,45 +4,36 @@ A frame has a title and rows of working. It also says which values become known,
 change, and which node or edge to light up. All the numbers are text by the time they leave here.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter
 from math import isfinite
 from typing import Any
 
-from ...engine import Value
-from ...ops import DOT
-from ...transforms.sweeps import Step
-from ..graphs.names import call, factor, number, recorded_sweep
-from ..graphs.rules import MAX_TERMS, rules
+from ..graphs.backward import Backward, Step
+from ..graphs.formulas import MANY, formula, grad
+from ..graphs.nodes import Node
+from ..graphs.rules import Working
 from ..graphs.view import View
+from ..text import factor, number
 
 Json = dict[str, Any]
 
 MARK = "\x01"  # stands on both sides of text to highlight. No label has it: see `visible`
-ONE_LINE = 40  # letters, as a phone has room for
+ONE_LINE = 42  # letters, as a phone has room for
 
 
-class Story:
-    """The `frames` of a view, and by each node's id all that its gradient will read: `grads`."""
+class Frames(list[Json]):
+    """The frames of both passes. `index_of` has the place of each step that is drawn."""
 
-    def __init__(self, view: View) -> None:
-        self.view, self.names, self.ids = view, view.names, view.node_ids
-        self.top = view.names[view.output]
-        self.frames: list[Json] = []
-        self.totals = {view.output: 1.0}
-        self.shares: dict[Value, list[Json]] = defaultdict(list)
-        steps, self.failure = recorded_sweep(view.output, view.all_nodes)
-        self.uses, self.arrived = Counter(step.operand for step in steps), Counter[Value]()
+    def __init__(self, view: View, backward: Backward) -> None:
+        self.view, self.ids, self.top = view, view.ids, view.output.name
+        self.workings = {node: Working(node, MANY) for node in view.ids if node.op}
+        self.index_of: dict[Step, int] = {}
         self._forward()
-        self._backward(steps)
-        self._end()
-
-        self.grads: dict[str, list[str]] = defaultdict(list)
-        for frame in self.frames:
-            for name, text in frame.get("grads", {}).items():
-                self.grads[name].append(text)
+        self._backward(backward.steps)
+        self._end(backward)
 
     def _add(self, phase: str, title: str, **more: Any) -> None:
-        self.frames.append({"phase": phase, "title": title, **more})
+        self.append({"phase": phase, "title": title, **more})
 
     def _forward(self) -> None:
         note = (
@@ -50,124 +41,102 @@ class Story:
             f"The backward pass then goes from right to left, and finds how fast {self.top} "
             "changes with each value: that is its gradient."
         )
-        if any(unit.row for unit in self.names.units):
+        if any(unit.row for unit in self.view.units):
             note += " A weight is drawn wherever it is used, but is one number, with one gradient."
-        leaves = [name for node, name in self.ids.items() if node.op is None]
-        self._add(
-            "Start",
-            f"How is {self.top} found, and then its gradient?",
-            values=[*leaves, *dict.fromkeys(self.view.plain_ids.values())],
-            note=note,
-        )
-        for node, name in self.ids.items():
-            if node.op:
-                title, rows = f"Work out {self.names[node]}", [["value", self.working(node)]]
-                self._add("Forward", title, rows=rows, values=[name], node=name)
+        leaves = [key for node, key in self.ids.items() if node.op is None]
+        self._add("Start", f"How is {self.top} found, and its gradient?", values=leaves, note=note)
+        for node, working in self.workings.items():
+            key, rows, title = self.ids[node], self.value_rows(node), f"Work out {node.name}"
+            note = "p is the probability that the model gives to a class." if working.given else ""
+            self._add("Forward", title, rows=rows, values=[key], node=key, note=note)
 
-    def working(self, node: Value) -> str:
+    def value_rows(self, node: Node) -> list[list[str]]:
         """Spell how a node's value is found: in names, then in numbers, with every term."""
-        result = number(self.names.data[node])
         if node.op is None:
-            return equal(self.names[node], result)
-        spell = factor if node.op.symbol or node.op is DOT else number
-        in_numbers = call(node.op, list(map(spell, node.numbers)), MAX_TERMS)
-        in_names = call(node.op, self.names.operands(node), MAX_TERMS)
-        return equal(self.names[node], in_names, in_numbers, marked(result))
+            return [["value", equal(node.name, value_of(node))]]
+        working, name = self.workings[node], f"{node.name} = "
+        stages = formula(node, MANY).removeprefix(name), *working.value, marked(value_of(node))
+        given = [[heading, equal(*texts)] for heading, texts in working.given]
+        return [*given, ["value", equal(node.name, *stages)]]
 
     def _backward(self, steps: list[Step]) -> None:
         output = self.ids[self.view.output]
         self._add(
             "Backward",
             f"Start from {self.top}",
-            rows=[["total", f"{self.names.grad(self.view.output)} = {marked('1')}"]],
+            rows=[["total", f"{grad(self.view.output)} = {marked('1')}"]],
             note=f"{self.top} changes exactly as fast as itself. Every other gradient starts at 0. "
             "From here on, each step follows one edge: it multiplies a gradient by the edge's "
             "slope, and adds that share to the gradient of the input.",
-            grads=dict.fromkeys(self.ids.values(), "0") | {output: "1"},
+            grads={key: "0" for node, key in self.ids.items() if not node.is_plain} | {output: "1"},
             node=output,
         )
-        drawn = defaultdict(list)
+        uses, arrived = Counter(step.operand for step in steps), Counter[Node]()
         for step in steps:
+            arrived[x := step.operand] += 1
             if (step.node, step.position) in self.view.edge_ids:
-                drawn[step.node].append(step.position)
-        rule_of = {
-            (node, position): rule
-            for node, positions in drawn.items()
-            for position, rule in zip(positions, rules(node, positions, self.names))
-        }
-        for step in steps:
-            self.arrived[step.operand] += 1
-            if rule := rule_of.get((step.node, step.position)):
-                self._follow_edge(step, *rule)
-            elif step.operand in self.ids:
-                self._arrive_unseen(step)
-            self.totals[step.operand] = step.total
+                which = f"This is share {arrived[x]} of {uses[x]}: one from each use."
+                self._follow_edge(step, which if uses[x] > 1 else "")
+            elif x in self.ids:  # a run of steps whose edges are not drawn makes one frame
+                title = "Gradients arrive from the part that is left out"
+                if self[-1]["title"] != title:
+                    self._add(
+                        "Backward", title, grads={}, node=self.ids[x], note=self.view.left_out
+                    )
+                self[-1]["grads"][self.ids[x]] = number(step.total)
 
-    def _follow_edge(self, step: Step, stages: list[str], remark: str) -> None:
-        names, node, share = self.names, step.node, step.slope * step.upstream
-        assert node.op is not None
-        operands = list(names.operands(node))
-        operands[step.position] = marked(operands[step.position])
-        formula = f"{names[node]} = {call(node.op, operands, MAX_TERMS)}"
-        if len(symbol := names.derivative(step)) < ONE_LINE / 2:  # a long one would only clutter
-            stages = [symbol, *stages]
-        if self.uses[step.operand] > 1:
-            remark += (
-                f" {names[step.operand]} is used {self.uses[step.operand]} times, and gets a share "
-                f"from each use. This is share {self.arrived[step.operand]}."
-            )
+    def _follow_edge(self, step: Step, which: str) -> None:
+        node, x, share = step.node, step.operand, step.slope * step.upstream
+        stages, remark = self.workings[node].slope(step.position)
+        names = list(self.workings[node].names)
+        names[step.position] = marked(names[step.position])
+        symbol, slope = step.derivative(), number(step.slope)
         product = f"{factor(step.slope)} * {factor(step.upstream)}"
-        before = self.totals.get(step.operand, 0.0)
-        total = f"{number(before)} + {factor(share)}", marked(number(step.total))
+        total = f"{number(step.before)} + {factor(share)}", marked(number(step.total))
+        self.index_of[step] = len(self)
         self._add(
             "Backward",
-            f"From {names[node]} back to {names.use(step)}",
+            f"From {node.name} back to {step.use()}",
             rows=[
-                ["formula", formula],
-                ["slope", equal(*stages, number(step.slope))],
-                ["share", equal(f"slope * {names.grad(node)}", product, number(share))],
-                ["total", equal(names.grad(step.operand), "old + share", *total)],
+                ["formula", formula(node, MANY, names)],
+                # A long symbol would only clutter: the title says the same.
+                ["slope", equal(*[symbol] * (len(symbol) < ONE_LINE / 2), *stages, slope)],
+                ["share", equal(f"slope * {grad(node)}", product, number(share))],
+                ["total", equal(grad(x), "old + share", *total)],
             ],
-            note=remark.strip(),
-            grads={self.ids[step.operand]: number(step.total)},
-            node=self.ids[step.operand],
+            note=f"{remark} {which}".strip(),
+            grads={self.ids[x]: number(step.total)},
+            node=self.ids[x],
+            user=self.ids[node],
             edge=self.view.edge_ids[node, step.position],
-            close_up=[
-                *[names[step.operand], f"+= {number(share)}"],
-                *[number(step.slope), names[node], number(step.upstream)],
-            ],
+            close_up=[x.name, f"+= {number(share)}", slope, node.name, number(step.upstream)],
+            share=f"{node.name}: {product} = {number(share)}",
+            factor=[symbol, equal(*stages[:1], slope), factor(step.slope, 3)],
         )
-        text = f"{names[node]}: {product} = {number(share)}"
-        self.shares[step.operand].append({"frame": len(self.frames) - 1, "text": text})
 
-    def _arrive_unseen(self, step: Step) -> None:
-        """Gather a run of steps whose edges are not drawn into one frame."""
-        name, title = self.ids[step.operand], "Gradients arrive from the part that is left out"
-        if self.frames[-1]["title"] != title:
-            self._add("Backward", title, grads={}, node=name, note=self.view.left_out)
-        self.frames[-1]["grads"][name] = number(step.total)
-        shares, at = self.shares[step.operand], len(self.frames) - 1
-        if shares and shares[-1]["frame"] == at:
-            shares.pop()
-        shares.append({"frame": at, "text": f"the part left out, making {number(step.total)}"})
-
-    def _end(self) -> None:
-        if self.failure:
-            reached = [node for node in reversed(self.ids) if node in self.totals]
+    def _end(self, backward: Backward) -> None:
+        if backward.failure:
+            reached = [node for node in reversed(self.ids) if node in backward.totals]
             steep = [self.ids[node] for node in reached if not all(map(isfinite, node.slopes))]
-            culprit = steep[0] if steep else None
-            self._add("Stopped", "There is no finite gradient", note=self.failure, node=culprit)
+            title = "There is no finite gradient"
+            self._add("Stopped", title, note=backward.failure, node=steep[0] if steep else None)
             return
         note = (
-            f"Each grad is now the slope of {self.top} in that node. To test that, choose an "
-            "input or a weight, and nudge it."
+            f"Each grad is now the slope of {self.top} in that node. Choose a weight or an input "
+            "to see why, and nudge it to test that."
         )
-        skipped = [name for node, name in self.ids.items() if node.op and node not in self.totals]
+        skipped = [self.ids[node] for node in self.workings if node not in backward.totals]
         if skipped:
             note += " Nodes that cannot move the result were skipped."
-        self._add(
-            "Done", "Both passes are done", note=note, grads=dict.fromkeys(skipped, "skipped")
-        )
+        if odd := list(backward.surprises().values()):
+            note += f" That is not what backward() has left: {odd[0]}"
+        grads = dict.fromkeys(skipped, "skipped")
+        self._add("Done", "Both passes are done", note=note, grads=grads)
+
+
+def value_of(node: Node) -> str:
+    """Spell a node's number, or the class that it stands for."""
+    return node.meaning or number(node.data)
 
 
 def marked(text: str) -> str:

@@ -9,13 +9,14 @@ import json
 from importlib.resources import files
 from pathlib import Path
 from string import Template
+from typing import Any
 
-from ...engine import Value
 from ...plumbing.files import FilePath, write_atomically
+from ..graphs.backward import Backward
 from ..graphs.view import MAX_NODES, View
-from .details import facts
+from .details import details
 from .diagram import Diagram
-from .frames import Story
+from .frames import Frames
 from .svg import to_svg
 
 
@@ -45,7 +46,7 @@ class Walkthrough:
         return '<Walkthrough: show it in a notebook, or call .write("steps.html")>'
 
 
-def walkthrough(value: Value, *, max_nodes: int = MAX_NODES) -> Walkthrough:
+def walkthrough(value: Any, *, max_nodes: int = MAX_NODES) -> Walkthrough:
     """Make a page that steps through how `value` and its gradients are found. No `.grad` changes.
 
     >>> x = Value(3, label="x")
@@ -53,8 +54,9 @@ def walkthrough(value: Value, *, max_nodes: int = MAX_NODES) -> Walkthrough:
     True
     """
     view = View(value, max_nodes, is_page=True)
-    story = Story(view)
-    data = json.dumps({"frames": story.frames, "nodes": facts(story)}, separators=(",", ":"))
+    backward = Backward(view.all_nodes)
+    frames = Frames(view, backward)
+    data = json.dumps([frames, details(view, backward, frames)], separators=(",", ":"))
 
     def asset(name: str) -> str:
         return files(__package__).joinpath("assets", name).read_text(encoding="utf-8")
@@ -62,9 +64,9 @@ def walkthrough(value: Value, *, max_nodes: int = MAX_NODES) -> Walkthrough:
     page = Template(asset("page.html")).substitute(
         style=asset("page.css"),
         script=asset("camera.js") + asset("page.js"),
-        svg=to_svg(Diagram(view, story.grads)),
+        svg=to_svg(Diagram(view, frames)),
         left_out=view.left_out,
-        last=len(story.frames) - 1,
-        story=data.replace("<", "\\u003c"),  # so that no label can end the script
+        last=len(frames) - 1,
+        data=data.replace("<", "\\u003c"),  # so that no label can end the script
     )
     return Walkthrough(page)

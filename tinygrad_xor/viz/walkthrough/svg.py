@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from html import escape
 from itertools import pairwise
 
-from ..graphs.names import number, visible
-from ..graphs.roles import Use
+from ..graphs.view import Edge
+from ..text import number
 from .diagram import HEADING, LETTER, PAD, SHORT, Box, Diagram, clipped
 from .layout import Block
 
@@ -36,7 +36,7 @@ def _layer_titles(diagram: Diagram) -> Iterator[tuple[Block, list[str]]]:
     depths = Counter(name for name, _ in {(u.name, b.column) for b, u in diagram.layers.items()})
     for block, unit in diagram.layers.items():
         row = f"{'row' if depths[unit.name] == 1 else 'call'} {unit.row}"
-        words = [visible(unit.name.rpartition(".")[0]), "" if unit.row is None else row]
+        words = [unit.name.rpartition(".")[0], "" if unit.row is None else row]
         yield block, [word for word in words if word]
 
 
@@ -54,7 +54,7 @@ def _signs(diagram: Diagram) -> Iterator[str]:
             yield sign("of-far-layer", middle, block.y + block.height / 2, words[0])
         if len(words) == 2 and block.column == min(layer.column for layer in diagram.layers):
             yield sign("of-far-row", -40, block.y + block.height / 2, words[1])
-    names = {key: diagram.names[node] for node, key in diagram.view.node_ids.items()}
+    names = {key: node.name for node, key in diagram.view.ids.items()}
     for box in diagram.boxes:
         (left, top), name = box.corner(), names.get(box.key, box.texts[0])
         if box is diagram.homes[diagram.view.output]:
@@ -63,7 +63,7 @@ def _signs(diagram: Diagram) -> Iterator[str]:
             yield sign("of-box", left + box.width / 2, top + box.height / 2, name)
 
 
-def _draw_edge(diagram: Diagram, use: Use, ids: dict[Box, str]) -> str:
+def _draw_edge(diagram: Diagram, use: Edge, ids: dict[Box, str]) -> str:
     node, position = use
     tail, head, link = diagram.tails[use], diagram.homes[node], diagram.links[use]
     left, end, y = tail.corner()[0], head.corner()[0], link[1].y
@@ -79,13 +79,12 @@ def _draw_edge(diagram: Diagram, use: Use, ids: dict[Box, str]) -> str:
         path += f"H{start:.0f}C{bend} {a.y:.0f} {bend} {b.y:.0f} {stop:.0f} {b.y:.0f}"
     path += f"H{end:.0f}m-6 -3.5l6 3.5l-6 3.5"  # with an arrowhead
 
-    name = diagram.view.edge_ids.get(use)
     label = ""
-    if name and not is_weight_line:
+    if not (is_weight_line or node.inputs[position].is_plain):
         label = f'<text x="{end - 8:.0f}" y="{y - 5:.0f}">{number(node.slopes[position], 3)}</text>'
     is_crowded = len(node.numbers) > 3
     return (
-        f'<g class="edge{" crowded" * is_crowded}" data-edge="{name or ""}" '
+        f'<g class="edge{" crowded" * is_crowded}" data-edge="{diagram.view.edge_ids[use]}" '
         f'data-from="{ids[tail]}" data-to="{ids[head]}"><path d="{path}"/>{label}</g>'
     )
 

@@ -5,6 +5,7 @@ const graph = byId("graph");
 const paper = byId("paper");
 const overview = byId("overview");
 const LEGIBLE = 0.93; // the zoom at which the text is 12 pixels high
+const FAR = 0.4; // below this, signs take the place of the text
 const ROOMY = 1.35; // a small graph is shown no larger than this
 const MARGIN = 10;
 
@@ -12,7 +13,7 @@ const { x, y, width, height } = graph.viewBox.baseVal;
 const whole = { left: x, top: y, right: x + width, bottom: y + height };
 const camera = { zoom: 1, x: 0, y: 0 };
 overview.setAttribute("viewBox", graph.getAttribute("viewBox"));
-overview.style.aspectRatio = Math.max(0.6, Math.min(width / height, 3));
+overview.style.aspectRatio = Math.max(0.6, Math.min(width / height, 2));
 graph.removeAttribute("viewBox"); // it fitted the picture for a reader without scripts
 document.body.classList.remove("still");
 
@@ -52,7 +53,8 @@ function inOverview(area, kind) {
   place(rect, area);
   return rect;
 }
-for (const box of all(".layer, .node")) inOverview(extent(box), box.classList[0] + "-mark");
+for (const layer of all(".layer")) inOverview(extent(layer), "layer-mark");
+const marks = new Map(all(".node").map((box) => [box, inOverview(extent(box), "node-mark")]));
 const viewMark = inOverview(whole, "view-mark");
 
 function look(zoom, x, y, glides = false) {
@@ -62,14 +64,12 @@ function look(zoom, x, y, glides = false) {
   y = Math.max(60 - whole.bottom * zoom, Math.min(y, height - 60 - whole.top * zoom));
   Object.assign(camera, { zoom, x, y });
   graph.classList.toggle("glides", glides);
-  graph.dataset.distance = zoom < 0.125 ? "farthest" : zoom < 0.4 ? "far" : "near";
+  graph.dataset.distance = zoom < 0.125 ? "farthest" : zoom < FAR ? "far" : "near";
   paper.style.transform = `translate(${x}px, ${y}px) scale(${zoom})`;
   if (graph.style.getPropertyValue("--zoom") !== `${zoom}`) graph.style.setProperty("--zoom", zoom);
   const [left, top] = [-x / zoom, -y / zoom];
   const seen = { left, top, right: left + width / zoom, bottom: top + height / zoom };
   place(viewMark, seen);
-  overview.classList.toggle("hidden", zoom <= zoomToFit(whole) * 1.05);
-  overview.classList.remove("aside");
 }
 
 function centre(area, zoom, glides) {
@@ -84,7 +84,6 @@ const fit = (glides) => centre(whole, Math.min(zoomToFit(whole), ROOMY), glides)
 // further than it must, so that the reader keeps their bearings.
 function bringIntoView(boxes, glides) {
   let area = extent(boxes[0]);
-  const core = area;
   for (const box of boxes) {
     const wider = union(area, extent(box));
     if (zoomToFit(wider) >= LEGIBLE) area = wider;
@@ -97,13 +96,6 @@ function bringIntoView(boxes, glides) {
   };
   const x = slide(camera.x, area.left, area.right, width);
   look(zoom, x, slide(camera.y, area.top, area.bottom, height), glides);
-
-  // The overview sits at the top right. It gives way to what the step speaks of.
-  const corner = overview.getBoundingClientRect();
-  const covers = (area) =>
-    area.right * zoom + camera.x > width - corner.width - MARGIN &&
-    area.top * zoom + camera.y < corner.height + MARGIN;
-  overview.classList.toggle("aside", covers(core) || covers(area));
 }
 
 function zoomBy(ratio, x = windowSize().width / 2, y = windowSize().height / 2) {

@@ -1,5 +1,5 @@
 // The player. Every number that it shows was worked out in Python, and comes as text.
-const { frames, nodes } = JSON.parse(byId("story").textContent);
+const [frames, nodes] = JSON.parse(byId("data").textContent);
 const slider = byId("slider");
 const following = byId("follow");
 const boxes = all(".node");
@@ -11,6 +11,7 @@ const slots = boxes.map((box) => {
   return { box, key: box.dataset.node, value, grad, trueValue: value.textContent };
 });
 const wires = edges.map((edge) => ({ edge, key: edge.dataset.edge, head: byId(edge.dataset.to) }));
+const boxOf = (node) => slots.find(({ key }) => key === node)?.box;
 const last = frames.length - 1;
 const turn = frames.findIndex((frame) => frame.phase === "Backward");
 let at = 0; // the frame on show
@@ -23,6 +24,8 @@ function make(tag, ...children) {
   element.append(...children); // as text, never as markup
   return element;
 }
+
+const button = (act, ...children) => Object.assign(make("button", ...children), { onclick: act });
 
 function write(element, text) {
   if (element && element.textContent !== text) element.textContent = text;
@@ -44,7 +47,7 @@ function rewindPanel() {
 
 // Returns the edges that a frame lights, and its boxes: first the one that changes.
 function subject(frame) {
-  const box = slots.find(({ key }) => key === frame.node)?.box;
+  const box = boxOf(frame.node);
   const isLit = ({ key, head }) => (frame.phase === "Forward" ? head === box : key === frame.edge);
   const lit = wires.filter(isLit).map(({ edge }) => edge);
   const tails = lit.map((edge) => byId(edge.dataset.from));
@@ -52,14 +55,30 @@ function subject(frame) {
   return [lit, box ? [box, ...tails] : []];
 }
 
+// Returns the same for every path from a box to the result. The last frames are nearest the box.
+function onward(box) {
+  const reached = new Set([box.dataset.node]);
+  const followed = new Set();
+  for (const { node, user, edge } of [...frames].reverse()) {
+    if (!edge || !reached.has(node)) continue;
+    reached.add(user);
+    followed.add(edge);
+  }
+  const lit = edges.filter((edge) => followed.has(edge.dataset.edge));
+  return [lit, [box, ...lit.map((edge) => byId(edge.dataset.to))]];
+}
+
+const gradsAt = (index) => Object.assign({}, ...frames.slice(0, index + 1).map((f) => f.grads));
+
 // Replays all frames up to this one, so that going back needs no undoing.
 function paint() {
   const past = frames.slice(0, at + 1);
   const known = new Set(past.flatMap((frame) => frame.values ?? []));
   const followed = new Set(past.map((frame) => frame.edge));
-  const grads = Object.assign({}, ...past.map((frame) => frame.grads));
-  const [litEdges, litBoxes] = subject(frames[at]);
+  const grads = gradsAt(at);
+  const [litEdges, litBoxes] = chosen ? onward(chosen) : subject(frames[at]);
 
+  document.body.dataset.pass = at < turn && !chosen ? "forward" : "backward";
   for (const { box, key, value, grad, trueValue } of slots) {
     const moved = nudge?.values[key];
     const isKnown = known.has(key) || moved !== undefined;
@@ -70,19 +89,24 @@ function paint() {
     box.classList.toggle("lit", box === litBoxes[0]);
     box.classList.toggle("source", litBoxes.includes(box, 1));
     box.classList.toggle("chosen", key === chosen?.dataset.node);
+    marks.get(box).classList.toggle("lit", litBoxes.includes(box));
   }
   for (const { edge, key } of wires) {
-    const isShown = followed.has(key) || frames[at].phase === "Stopped";
+    const isLit = litEdges.includes(edge);
+    const isShown = followed.has(key) || frames[at].phase === "Stopped" || (isLit && !!chosen);
     edge.classList.toggle("followed", isShown);
-    edge.classList.toggle("lit", litEdges.includes(edge));
+    edge.classList.toggle("lit", isLit);
   }
-  for (const edge of litEdges) graph.querySelector(".node").before(edge); // above the other edges
-  all("#shares button").forEach((b) => b.classList.toggle("later", b.dataset.frame > at));
+  for (const edge of litEdges) boxes[0].before(edge); // above the other edges
 }
 
 function follow(glides) {
-  const [, parts] = chosen ? [[], [chosen]] : subject(frames[at]);
+  const [, parts] = chosen ? onward(chosen) : subject(frames[at]);
   if (!parts.length) return fit(glides);
+  const chain = parts.map(extent).reduce(union);
+  // The panel has a chosen box's numbers, so the graph may shrink to show its paths whole.
+  const zoom = zoomToFit(chain);
+  if (chosen && zoom > FAR && zoom < LEGIBLE) return centre(chain, zoom, glides);
   const inside = (a, b) => a.left >= b.left && a.left < b.right && a.top >= b.top && a.top < b.bottom;
   const around = cards.filter((card) => parts.some((part) => inside(extent(part), extent(card))));
   bringIntoView([...parts, ...around], glides);
@@ -94,7 +118,6 @@ function show(wanted, glides = false) {
   const frame = frames[at];
   slider.value = at;
   slider.setAttribute("aria-valuetext", `${at} of ${last}: ${frame.title}`);
-  document.body.dataset.pass = at < turn ? "forward" : "backward";
   write(byId("count"), `${at} / ${last}`);
   write(byId("phase"), frame.phase);
   write(byId("title"), frame.title);
@@ -111,42 +134,62 @@ function show(wanted, glides = false) {
 }
 
 function choose(box) {
+  const left = chosen;
   [chosen, nudge] = [box, null];
+  // The panel's buttons are about to go. Without this, the keyboard would start from the top again.
+  if (!box && byId("chosen").contains(document.activeElement)) left.focus({ preventScroll: true });
   byId("chosen").hidden = !box;
   byId("step").hidden = Boolean(box);
-  if (box) describe(box);
+  if (box) describe(box.dataset.node);
   paint();
 }
 
-function describe(box) {
-  const facts = nodes[box.dataset.node];
-  write(byId("name"), facts.name);
-  write(byId("remark"), facts.note ?? "");
-  writeRows("formula", [["value", facts.value]]);
-  writeRows("total", facts.total && [["total", facts.total]]);
+function describe(key) {
+  const about = nodes[key];
+  const [soFar, final] = [at, last].map((index) => `${about.grad} = \x01${gradsAt(index)[key]}\x01`);
+  const rows = [...about.rows];
+  if (about.grad && at >= turn && soFar !== final) rows.push(["so far", soFar]);
+  if (about.grad) rows.push(["at the end", final]);
+  write(byId("name"), about.name);
+  write(byId("remark"), about.note);
+  writeRows("formula", rows);
+  writeRows("sum", about.sum);
   writeRows("outcome");
-  byId("gradient").hidden = !facts.shares?.length;
-  byId("nudging").hidden = !facts.nudges;
+  byId("gradient").hidden = !(about.paths?.length || about.sum?.length);
+  byId("nudging").hidden = !about.nudges;
+  byId("paths").replaceChildren(...(about.paths ?? []).map(describePath));
 
-  const shares = (facts.shares ?? []).map(({ frame, text }) => {
-    const button = make("button", make("small", `step ${frame}`), ` from ${text}`);
-    button.dataset.frame = frame;
-    button.addEventListener("click", () => goTo(frame, true));
-    return make("li", button);
+  const shares = frames.flatMap(({ node, share }, index) => {
+    if (node !== key || !share) return [];
+    const item = make("li", button(() => goTo(index, true), make("small", `step ${index}`), share));
+    item.classList.toggle("later", index > at);
+    return [item];
   });
   byId("shares").replaceChildren(...shares);
 
-  const buttons = (facts.nudges ?? []).map((option) => {
-    const button = make("button", option.by);
-    button.addEventListener("click", () => {
+  const buttons = (about.nudges ?? []).map((option, i) =>
+    button(() => {
       nudge = nudge === option ? null : option;
-      for (const other of buttons) other.setAttribute("aria-pressed", other === button && !!nudge);
+      buttons.forEach((other, j) => other.setAttribute("aria-pressed", i === j && !!nudge));
       writeRows("outcome", nudge?.rows);
       paint();
-    });
-    return button;
-  });
+    }, option.by),
+  );
   byId("nudges").replaceChildren(...buttons);
+}
+
+// A path is the frame of its first edge, and which of the next node's paths it goes on by.
+function describePath(path, rank) {
+  const steps = [];
+  for (let rest = path; rest; rest = nodes[steps.at(-1).user].paths[rest[1]]) {
+    steps.push(frames[rest[0]]);
+  }
+  const factors = steps.map(({ user, factor: [symbol, rule] }) =>
+    make("li", button(() => pick(boxOf(user)), make("small", symbol), rule)),
+  );
+  const slopes = steps.map(({ factor }) => factor[2]).join(" * ");
+  const summary = make("summary", steps.length > 1 ? `${slopes} = ` : "", make("b", path[2]));
+  return Object.assign(make("details", summary, make("ol", ...factors)), { open: rank === 0 });
 }
 
 function pause() {
@@ -171,7 +214,9 @@ function pick(box) {
   pause();
   choose(box);
   rewindPanel();
-  if (box) bringIntoView([box], true);
+  if (!box) return;
+  byId("name").focus({ preventScroll: true });
+  follow(true);
 }
 
 const togglePlay = () => (timer === null ? playOn() : pause());
@@ -190,7 +235,7 @@ const clicks = {
 };
 for (const [id, act] of Object.entries(clicks)) byId(id).addEventListener("click", act);
 slider.addEventListener("input", () => goTo(slider.valueAsNumber));
-graph.addEventListener("focusin", ({ target }) => {
+byId("window").addEventListener("focusin", ({ target }) => {
   if (target.matches(".node:focus-visible")) bringIntoView([target]);
 });
 
@@ -212,11 +257,16 @@ const shiftedKeys = {
   ArrowUp: () => pan(0, 80),
   ArrowDown: () => pan(0, -80),
 };
+// Space presses a control that was reached with Tab. After a click on one, it plays.
+let isTabbing = false;
+addEventListener("pointerdown", () => (isTabbing = false));
 document.addEventListener("keydown", (event) => {
   const { key, target } = event;
   let act = (event.shiftKey && shiftedKeys[key]) || keys[key];
-  if (key === " " && target.matches("button, select, #follow")) return; // it presses the control
-  if ((key === " " || key === "Enter") && target.matches(".node")) act = () => pick(target);
+  isTabbing ||= key === "Tab";
+  const presses = key === "Enter" || (key === " " && isTabbing);
+  if (presses && target.matches("button, select, summary, #follow")) return;
+  if (presses && target.matches(".node")) act = () => pick(target);
   if (!act || event.altKey || event.metaKey || event.ctrlKey) return;
   event.preventDefault(); // or a focused slider would move a second time
   act();

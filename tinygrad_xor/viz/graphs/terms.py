@@ -1,0 +1,114 @@
+"""Numbers that note down what is done to them, so that running a formula gives its text."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partialmethod
+from math import log, nan, pi, sqrt
+from typing import Any
+
+from ...functions.methods import Methods
+from ...functions.special import FLOORDIV, MOD, polygamma
+from ...operation import Op
+from ...ops import ABS, ADD, DIV, MUL, NEG, POW, SUB
+from ..text import factor, number
+from .formulas import MANY, call
+
+BINDING = {ADD: 1, SUB: 1, MUL: 2, DIV: 2, MOD: 2, FLOORDIV: 2, NEG: 3, POW: 4}  # as in Python
+TIGHTEST = 5
+CONSTANTS = {2 / sqrt(pi): "2 / sqrt(pi)", 1 / log(2): "1 / log(2)", 1 / log(10): "1 / log(10)"}
+
+
+class Term(Methods):
+    """A number with a name, or with the operation and the `parts` that it came from.
+
+    A comparison gives a plain True or False, and adds how it came out to `cases`.
+    """
+
+    def __init__(self, value: float, name: str = "", cases: list[str] | None = None) -> None:
+        self.value, self.name, self.cases = value, name, [] if cases is None else cases
+        self.op: Op | None = None
+        self.parts: list[Term] = []
+
+    def apply_op(self, op: Op, operands: Sequence[Any]) -> Any:
+        """Note an operation down. Calling an `Op` leads here, and so do the operators."""
+        if op.textbook:  # a careful form, which no reader knows
+            return op.textbook(*operands)
+        if (shorter := _without_zeros_and_ones(op, operands)) is not None:
+            return shorter
+        result = Term(nan, cases=self.cases)
+        result.op, result.parts = op, list(map(as_term, operands))
+        with suppress(ArithmeticError, ValueError):
+            result.value = op.value([part.value for part in result.parts])
+        return result
+
+    def _unary(self, op: Op) -> Any:
+        return self.apply_op(op, [self])
+
+    def __neg__(self) -> Any:
+        return self._unary(NEG)
+
+    def __abs__(self) -> Any:
+        return self._unary(ABS)
+
+    def __bool__(self) -> bool:
+        return self.compare(operator.ne, 0)
+
+    def compare(self, test: Callable[[float, float], bool], other: Any) -> bool:
+        a, b = self, as_term(other)
+        sign = "<" if a.value < b.value else ">" if a.value > b.value else "=="
+        self.cases.append(f"{a.spell()} {sign} {b.spell()}")
+        return test(a.value, b.value)
+
+    def spell(self, in_names: bool = True, known: str = "", needed: int = 0) -> str:
+        """Write it in names, or in numbers with the part that reads `known` worked out.
+
+        It gets brackets if it binds less tightly than is `needed`.
+        """
+        if in_names and self.value in CONSTANTS and not (needed or self.name):
+            return CONSTANTS[self.value]
+        if self.op is None or (not in_names and self.spell() == known):
+            return (in_names and self.name) or (factor if needed else number)(self.value)
+        if self.op is polygamma and self.parts[0].value == 0:
+            return f"digamma({self.parts[1].spell(in_names, known)})"
+        own = BINDING.get(self.op, TIGHTEST)
+        if self.op in (POW, NEG):
+            sides = [TIGHTEST, TIGHTEST]
+        elif self.op in BINDING:
+            # a - b - c and -1 * a need no brackets, but a - (b - c) and a * (-1) do
+            sides = [own if self.parts[0].op else 0, own + 1]
+        else:  # a function brings its own, but for `dot`, which is spelled as a sum of products
+            sides = [TIGHTEST if self.op.gradient else 0] * len(self.parts)
+            own = 0 if self.op.gradient else own
+        texts = [part.spell(in_names, known, side) for part, side in zip(self.parts, sides)]
+        return f"({call(self.op, texts, MANY)})" if own < needed else call(self.op, texts, MANY)
+
+
+def as_term(x: Any) -> Term:
+    return x if isinstance(x, Term) else Term(float(x))
+
+
+def _add_operator(op: Op, name: str) -> None:
+    setattr(Term, f"__{name}__", lambda self, other: self.apply_op(op, [self, other]))
+    setattr(Term, f"__r{name}__", lambda self, other: self.apply_op(op, [other, self]))
+
+
+for _op in ADD, SUB, MUL, DIV, MOD, FLOORDIV, POW:
+    _add_operator(_op, "truediv" if _op is DIV else _op.name)
+for _name in "__lt__", "__le__", "__gt__", "__ge__", "__eq__", "__ne__":
+    setattr(Term, _name, partialmethod(Term.compare, getattr(operator, _name)))
+
+
+def _without_zeros_and_ones(op: Op, operands: Sequence[Any]) -> Any:
+    """Shorten `0 + x`, `1 * x`, `x ** 1` and their like, as a person would. Else return None."""
+    for i, x in enumerate(operands if op in (ADD, SUB, MUL, POW) else ()):
+        other = operands[1 - i]
+        if isinstance(x, Term) or x not in (0, 1):
+            continue
+        if op is MUL or (op is POW and i == 1):
+            return other if x else float(op is POW)
+        if x == 0 and op is not POW:
+            return -other if op is SUB and i == 0 else other
+    return None

@@ -1,0 +1,39 @@
+"""How numbers and labels are spelled, in every picture and explanation."""
+
+import re
+
+MAX_LABEL = 1000  # characters
+
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
+_BRACKETS = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|\{[^{}]*\}")
+_ARITHMETIC = re.compile(r"[-+*/%^@<>=,\u2212\u00b1\u00b7\u00d7\u00f7]|^[\d.]+ ?[^\d.]")  # or 2x
+
+
+def visible(label: object) -> str:
+    """Return a user's text as typed, but for control characters, which become escapes."""
+    text = str(label)
+    text = text if len(text) <= MAX_LABEL else text[:MAX_LABEL] + "..."
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def number(x: float, digits: int = 6) -> str:
+    """Round to significant digits, so that 1e-06 never shows as 0."""
+    return f"{x:.0f}" if 10**digits <= abs(x) < 1e7 else f"{x + 0.0:.{digits}g}"
+
+
+def factor(x: float, digits: int = 6) -> str:
+    """Spell a number that stands after an operator."""
+    return f"({number(x, digits)})" if x < 0 else number(x, digits)
+
+
+def bracketed(name: str) -> str:
+    """Spell a name that stands beside an operator: the label `a+b` times c is `(a+b) * c`."""
+    outside, groups = name, 1
+    while groups:
+        outside, groups = _BRACKETS.subn("", outside)
+    return f"({name})" if _ARITHMETIC.search(outside) else name
+
+
+def listed(texts: list[str], most: int, between: str = ", ") -> str:
+    """Join the first `most` texts, with dots for any others."""
+    return between.join(texts[:most] + ["..."] * (len(texts) > most))
