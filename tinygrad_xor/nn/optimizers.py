@@ -1,21 +1,16 @@
 """`SGD` and `Adam`, with PyTorch's update rules and defaults.
 
-Each states its rule once, for a single weight. The rule is traced like any other function, so
-every back end can run it. A step is worked out on floats, and only then written: all or nothing.
+Each states its rule once, as a loop over plain floats, which Numba can also compile as it stands.
+A step is worked out on copies, and only then written: all or nothing.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cache
-from math import inf
+from collections.abc import Iterable, Mapping, Sequence
+from math import inf, isfinite, sqrt
 from typing import Any
 
-from ..compiler import printer
-from ..compiler.program import Program
-from ..compiler.tracer import Trace
 from ..engine import Value
-from ..ops import sqrt
 from ..plumbing.floats import as_list, assign, describe, entries, finite
 from ..plumbing.settings import read_setting
 
@@ -49,7 +44,7 @@ class Optimizer:
     def step(self) -> None:
         """Move each parameter against its gradient."""
         grads, weights = [p.grad for p in self.params], [p.data for p in self.params]
-        self.commit(*self.updater()(weights, grads, self.state, 1.0))
+        self.commit(*self.stepped(weights, grads, self.state, 1.0, self.settings()))
 
     def state_dict(self) -> dict[str, Any]:
         """Return the learning rate, and all that the rule has gathered, as plain numbers."""
@@ -75,44 +70,27 @@ class Optimizer:
                 )
         self.lr, self.state = lr, (int(steps), memory)
 
-    @staticmethod
-    def rule(weight: Any, grad: Any, memory: list[Any], steps: Any, *settings: Any) -> list[Any]:
-        """Return a weight after step number `steps`, and then its new memory."""
-        raise NotImplementedError
-
-    def rule_settings(self) -> list[float]:
+    def settings(self) -> list[float]:
         """List the `settings` that `rule` takes."""
         raise NotImplementedError
 
-    # For the training loop
+    @staticmethod
+    def rule(weights: Any, grads: Any, memory: Any, step: int, rows: float, settings: Any) -> None:
+        """Take step number `step`, in place. `grads` have been added up over so many `rows`."""
+        raise NotImplementedError
 
-    def settings(self) -> list[float]:
-        """List the weights of `program()`, first two places for `steps` and the batch size."""
-        return [0.0, 1.0, *map(finite, [self.weight_decay, *self.rule_settings()])]
-
-    def program(self) -> Program:
-        """Return the rule as a program, whose rows are (weight, summed gradient, *memory)."""
-        return _traced(self.rule, len(self.MEMORY), tuple(map(bool, self.settings()[2:])))[0]
-
-    def updater(self) -> Callable[[list[float], list[float], State, float], tuple[Any, State]]:
-        """Return a function from weights, gradients and state to new weights and a new state."""
-        settings = self.settings()
-        compiled = _traced(self.rule, len(self.MEMORY), tuple(map(bool, settings[2:])))[1]
-
-        def update(
-            weights: list[float], grads: list[float], state: State, rows: float
-        ) -> tuple[Any, State]:
-            steps, memory = state
-            settings[0], settings[1] = steps + 1.0, rows
-            try:
-                (moved, *memory), _ = compiled(zip(weights, grads, *memory), settings)
-            except OverflowError:
+    def stepped(
+        self, weights: list[float], grads: list[float], state: State, rows: float, settings: Any
+    ) -> tuple[list[float], State]:
+        """Return the weights and the state one step later."""
+        weights, memory, step = weights.copy(), list(map(list, state[1])), state[0] + 1
+        self.rule(weights, grads, memory, step, rows, settings)
+        for numbers in weights, *memory:
+            if not (isfinite(sum(numbers)) or all(map(isfinite, numbers))):  # the sum is quicker
                 raise OverflowError(
                     "the step would make a weight, or a gradient's square, too large for a float"
-                ) from None
-            return moved, (steps + 1, memory)
-
-        return update
+                )
+        return weights, (step, memory)
 
     def commit(self, weights: Sequence[float], state: State) -> None:
         """Write the outcome of some steps. Ctrl-C cannot part the weights from the state."""
@@ -122,27 +100,6 @@ class Optimizer:
         except KeyboardInterrupt:
             self.commit(weights, state)
             raise
-
-
-@cache
-def _traced(
-    rule: Callable[..., list[Any]], memories: int, is_nonzero: tuple[bool, ...]
-) -> tuple[Program, Any]:
-    """Trace a rule. Settings that are 0 enter as constants, so their terms drop out."""
-    trace = Trace()
-
-    def one_weight() -> None:
-        weight, total, *memory = [trace.input(0.5) for _ in range(2 + memories)]
-        steps, rows, decay, *settings = [
-            trace.weight(slot, 0.5) if is_used else 0.0
-            for slot, is_used in enumerate((True, True, *is_nonzero))
-        ]
-        grad = total / rows + decay * weight
-        results = rule(weight, grad, memory, steps, *settings)
-        trace.program.outputs = list(map(trace.register, results))
-
-    trace.run(one_weight)
-    return trace.program, printer.each(trace.program)[0]
 
 
 class SGD(Optimizer):
@@ -167,14 +124,16 @@ class SGD(Optimizer):
         super().__init__(params, lr, weight_decay)
         self.momentum = read_setting(momentum, "momentum")
 
-    def rule_settings(self) -> list[float]:
-        return [self.lr, self.momentum]
+    def settings(self) -> list[float]:
+        return list(map(finite, [self.lr, self.momentum, self.weight_decay]))
 
     @staticmethod
-    def rule(weight: Any, grad: Any, memory: list[Any], steps: Any, *settings: Any) -> list[Any]:
-        (velocity,), (lr, momentum) = memory, settings
-        velocity = momentum * velocity + grad
-        return [weight - lr * velocity, velocity]
+    def rule(weights: Any, grads: Any, memory: Any, step: int, rows: float, settings: Any) -> None:
+        (velocity,), (lr, momentum, decay) = memory, settings
+        for i in range(len(weights)):
+            grad = grads[i] / rows + decay * weights[i]
+            velocity[i] = momentum * velocity[i] + grad
+            weights[i] -= lr * velocity[i]
 
 
 class Adam(Optimizer):
@@ -198,14 +157,16 @@ class Adam(Optimizer):
             raise ValueError(f"betas must be two numbers, got {describe(betas)}")
         self.eps = read_setting(eps, "eps")
 
-    def rule_settings(self) -> list[float]:
-        return [self.lr, *self.betas, self.eps]
+    def settings(self) -> list[float]:
+        return list(map(finite, [self.lr, *self.betas, self.eps, self.weight_decay]))
 
     @staticmethod
-    def rule(weight: Any, grad: Any, memory: list[Any], steps: Any, *settings: Any) -> list[Any]:
-        (mean, square), (lr, beta1, beta2, eps) = memory, settings
-        mean = beta1 * mean + (1 - beta1) * grad
-        square = beta2 * square + (1 - beta2) * grad * grad
+    def rule(weights: Any, grads: Any, memory: Any, step: int, rows: float, settings: Any) -> None:
+        (means, squares), (lr, beta1, beta2, eps, decay) = memory, settings
         # Both averages start at 0, which drags their early values down. These undo that.
-        rate, root_scale = lr / (1 - beta1**steps), 1 / sqrt(1 - beta2**steps)
-        return [weight - rate * mean / (sqrt(square) * root_scale + eps), mean, square]
+        rate, root_scale = lr / (1.0 - beta1**step), 1.0 / sqrt(1.0 - beta2**step)
+        for i in range(len(weights)):
+            grad = grads[i] / rows + decay * weights[i]
+            means[i] = mean = beta1 * means[i] + (1.0 - beta1) * grad
+            squares[i] = square = beta2 * squares[i] + (1.0 - beta2) * grad * grad
+            weights[i] -= rate * mean / (sqrt(square) * root_scale + eps)
