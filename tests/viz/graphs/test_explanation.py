@@ -97,7 +97,7 @@ def test_the_eight_largest_paths_are_listed_and_the_rest_are_added_up():
     *_, rest, _, _, total = lines = lines_of(dot([x] * 10, [1, -9, 3, 4, 2, 5, 6, 7, 8, 10]), x)
     products = [line.split(" = ")[1] for line in lines if line.startswith("dv1/d(use")]
     assert products == ["-9", "3", "4", "5", "6", "7", "8", "10"]
-    assert rest == "the rest, 2 in all: 3"
+    assert rest == "all other paths: 3" and "each of the 10 paths" in "".join(lines)
     assert total == "dv1/dx = (-9) + 3 + 4 + 5 + 6 + 7 + 8 + 10 + 3 = 37"
 
 

@@ -62,6 +62,14 @@ def test_an_operation_that_only_shares_a_name_gets_no_rule_of_the_table():
     assert "v1 = log(x1) = 0.69897" in explain(y) and "1 / x1" not in walkthrough(y).html
 
 
+def test_a_weight_that_has_moved_since_the_forward_pass_is_pointed_out():
+    w = micro.Value(2)
+    y = w * 3
+    assert "changed since" not in walkthrough(y).html
+    w.data = 1.5
+    assert "changed since" in walkthrough(y).html
+
+
 @pytest.mark.parametrize("show", [draw_dot, explain, walkthrough])
 def test_numbers_that_are_not_finite_are_shown(show):
     x = micro.Value(math.inf)

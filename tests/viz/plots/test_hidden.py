@@ -47,6 +47,13 @@ def test_a_wide_network_says_how_many_neurons_are_shown(monkeypatch):
     assert list(panels(figure)) == ["L0.N0", "L1.N0"] and "2 of 5" in figure.get_suptitle()
 
 
+def test_a_notebook_shows_the_panels_once_whether_or_not_they_are_the_cells_result(monkeypatch):
+    monkeypatch.setattr(plt, "get_backend", lambda: "module://matplotlib_inline.backend_inline")
+    figure = plot_hidden(MLP(2, [1, 1]), XS, YS)
+    assert plt.get_fignums() == [figure.number]  # open figures show when the cell ends
+    assert figure._repr_html_() is None and plt.get_fignums() == []  # asked of a cell's result
+
+
 class Doubled(MLP):
     def __call__(self, x):
         return super().__call__([2 * number for number in x])

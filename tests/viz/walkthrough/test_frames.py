@@ -19,12 +19,9 @@ def played(value, **settings):
     return found[0], {about["name"]: about for about in found[1].values()}
 
 
-def stages(text):
-    return " ".join(text.replace("\x01", "").split()).split(" = ")
-
-
 def rows(frame):
-    return {name: stages(text) for name, text in frame.get("rows", [])}
+    lines = {name: " = ".join(stages) for name, *stages in frame.get("rows", [])}
+    return {name: line.replace("\x01", "").split(" = ") for name, line in lines.items()}
 
 
 def slopes(value):
@@ -110,7 +107,7 @@ def test_the_paths_of_each_weight_add_up_to_its_gradient():
         assert agrees(*sums["sum"]) and float(sums["sum"][1]) == relatively(weight.grad, 1e-5)
         is_in_first_layer = weight.label.startswith("L0")  # 4 rows, times 4 neurons after it
         assert len(nodes[weight.label]["paths"]) == (8 if is_in_first_layer else 4)
-        assert ("8 in all" in str(sums)) == is_in_first_layer
+        assert ("the rest of 16 paths" in str(sums)) == is_in_first_layer
 
 
 def test_a_rule_that_rounding_spoils_says_so():

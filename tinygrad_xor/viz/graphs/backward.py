@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
+from collections.abc import Container
 from heapq import nlargest
 from math import isclose, isfinite
 from typing import Any, NamedTuple
@@ -78,13 +79,6 @@ class Backward:
                 self.steps.append(Step(node, position, source, slope, totals[node], before, total))
                 totals[source] = total
 
-    def count_paths(self) -> Counter[Node]:
-        """Count the paths from the output to each node."""
-        counts = Counter({self.output: 1})
-        for step in self.steps:
-            counts[step.operand] = min(counts[step.operand] + counts[step.node], COUNTLESS)
-        return counts
-
     def surprises(self) -> dict[Node, str]:
         """Once `backward()` has run on the output, say where a `.grad` is not this pass's total."""
         if self.output.grad != 1 or self.failure:
@@ -93,24 +87,42 @@ class Backward:
         for node, total in self.totals.items():
             if not isclose(node.grad, total, rel_tol=1e-6, abs_tol=rounding):
                 passes = round(node.grad / total, 6) if total and not node.op else 0
-                why = f"but one pass gives {number(total)}"
+                found[node] = f"but one pass gives {number(total)}"
                 if passes > 1 and passes % 1 == 0:
-                    why = f"having added up {number(passes)} passes of {number(total)}"
-                found[node] = f"{grad(node)} holds {number(node.grad)}, {why}."
+                    found[node] = f"having added up {number(passes)} passes of {number(total)}"
         return found
 
 
-def largest_paths(steps: list[Step]) -> dict[Node, list[Path]]:
-    """Keep for each node the few paths from the output whose slopes have the largest products."""
-    paths: dict[Node, list[Path]] = defaultdict(list)
-    for step in steps:
-        above = [1.0] if step.node is steps[0].node else [p.product for p in paths[step.node]]
-        longer = [Path(product * step.slope, step, i) for i, product in enumerate(above)]
-        every = paths[step.operand] + longer
-        paths[step.operand] = nlargest(MAX_PATHS, every, key=lambda path: abs(path.product))
-    return paths
+def surprise(node: Node, why: str) -> str:
+    """Make a sentence of one of the `surprises`."""
+    return f"{grad(node)} holds {number(node.grad)}, {why}."
 
 
-def how_many(count: int) -> str:
-    """Spell a count of paths."""
-    return f"{count:,}" if count < COUNTLESS // 2 else "more than 10^29"
+class Paths:
+    """For each node, how many paths lead to it from the output, and the `largest` few of them.
+
+    Only a path whose steps are all among those `shown` can be one of the few.
+    """
+
+    def __init__(self, backward: Backward, shown: Container[Step] | None = None) -> None:
+        self.totals, self.counts = backward.totals, Counter({backward.output: 1})
+        self.largest: dict[Node, list[Path]] = defaultdict(list)
+        for step in backward.steps:
+            node, x = step.node, step.operand
+            self.counts[x] = min(self.counts[x] + self.counts[node], COUNTLESS)
+            if shown is None or step in shown:
+                above = (
+                    [1.0] if node is backward.output else [p.product for p in self.largest[node]]
+                )
+                every = self.largest[x] + [
+                    Path(p * step.slope, step, i) for i, p in enumerate(above)
+                ]
+                self.largest[x] = nlargest(MAX_PATHS, every, key=lambda path: abs(path.product))
+
+    def others(self, node: Node) -> float | None:
+        """Return what the paths that are not listed add up to, if there are any."""
+        listed = [path.product for path in self.largest[node]]
+        return self.totals[node] - sum(listed) if self.counts[node] > len(listed) else None
+
+    def count(self, node: Node) -> str:
+        return f"{n:,}" if (n := self.counts[node]) < COUNTLESS else "more than 10^30"

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from ...plumbing.floats import describe
 from ...plumbing.settings import read_count
 from ..text import bracketed, factor, number
-from .backward import Backward, Step, how_many, largest_paths
+from .backward import Backward, Paths, Step, surprise
 from .formulas import FEW, formula, grad
 from .nodes import Node, read_graph
 from .roles import name_nodes
@@ -59,26 +59,27 @@ def explain(value: Any, wrt: Any = None, *, max_lines: int = 40) -> Explanation:
         near = {output}.union(*[node.inputs for node in {step.node for step in backward.steps}])
         nodes = [node for node in nodes if node in near]  # what the paths pass through or beside
     sections.insert(0, ("Forward pass:", _spelled(nodes, _forward_step, max_lines)))
-    if odd := [text for node, text in backward.surprises().items() if start in (None, node)]:
+    if odd := [surprise(x, why) for x, why in backward.surprises().items() if start in (None, x)]:
         sections.append(("That is not what backward() has left:", _spelled(odd, str, max_lines)))
     return Explanation("\n\n".join("\n  ".join([title, *lines]) for title, lines in sections))
 
 
+def _equal(*stages: str) -> str:
+    return " = ".join(dict.fromkeys(stages))
+
+
 def _forward_step(node: Node) -> str:
     """Spell a node's formula and number. A loss also gets its probabilities, and their log."""
-    rows = [[formula(node), number(node.data)]]
-    if node.op and (working := Working(node, FEW)).given:
-        rows = [stages for _, stages in working.given] + rows
-        rows[-1][1:1] = working.value
-    return "\n  ".join(" = ".join(dict.fromkeys(stages)) for stages in rows)
+    if not (node.op and (working := Working(node, FEW)).given):
+        return f"{formula(node)} = {number(node.data)}"
+    lines = [_equal(*stages) for _, *stages in working.given]
+    return "\n  ".join([*lines, _equal(formula(node), *working.value, number(node.data))])
 
 
 def _slope_of_a_loss(step: Step) -> list[str]:
-    """Spell the rule for a step's slope, if that is one about probabilities."""
     if not (working := Working(step.node, FEW)).given:
         return []
-    stages = [step.derivative(), *working.slope(step.position)[0], number(step.slope)]
-    return [" = ".join(dict.fromkeys(stages))]
+    return [_equal(step.derivative(), *working.slope(step.position)[0], number(step.slope))]
 
 
 def _backward_step(step: Step) -> str:
@@ -91,39 +92,39 @@ def _backward_step(step: Step) -> str:
 
 
 def _by_paths(backward: Backward, wrt: Node) -> Iterator[Section]:
-    top, count = backward.output, backward.count_paths()[wrt]
-    whole, total = f"d{bracketed(top.name)}/d{bracketed(wrt.name)}", backward.totals.get(wrt, 0)
+    top, paths = backward.output, Paths(backward)
+    whole = f"d{bracketed(top.name)}/d{bracketed(wrt.name)}"
     if not backward.steps:
-        yield f"{whole} = 1" if count else f"Every path has a flat edge, so {whole} = 0", []
+        yield f"{whole} = 1" if wrt is top else f"Every path has a flat edge, so {whole} = 0", []
         return
 
-    paths, largest = [], largest_paths(backward.steps)
-    for path in largest[wrt]:
+    listed = []
+    for path in paths.largest[wrt]:
         product, steps = path.product, [path.step]
         while path.step.node is not top:
-            path = largest[path.step.node][path.rest]
+            path = paths.largest[path.step.node][path.rest]
             steps.append(path.step)
-        paths.append((steps[::-1], product))
-    paths.sort(key=lambda path: [step.position for step in path[0]])
-    used = dict.fromkeys(step for steps, _ in paths for step in steps)
+        listed.append((steps[::-1], product))
+    listed.sort(key=lambda path: [step.position for step in path[0]])
+    used = dict.fromkeys(step for steps, _ in listed for step in steps)
     if rules := [line for step in used for line in _slope_of_a_loss(step)]:
         yield "The slopes through the probabilities:", _spelled(rules, str, MAX_FACTORS, "...")
 
-    lines, products = [], [product for _, product in paths]
-    for steps, product in paths:
+    lines, products = [], [product for _, product in listed]
+    for steps, product in listed:
         symbols = " * ".join(_spelled(steps, Step.derivative, MAX_FACTORS, "..."))
         slopes = " * ".join(_spelled(steps, lambda step: factor(step.slope), MAX_FACTORS, "..."))
-        lines.append(" = ".join([symbols, *[slopes] * (len(steps) > 1), number(product)]))
-    if count > len(paths):
-        products.append(total - sum(products))
-        lines.append(f"the rest, {how_many(count - len(paths))} in all: {number(products[-1])}")
-    which = "the one path" if count == 1 else f"each of the {how_many(count)} paths"
+        working = f"{symbols} = {slopes}" if len(steps) > 1 else symbols
+        lines.append(f"{working} = {number(product)}")
+    if (others := paths.others(wrt)) is not None:
+        products.append(others)
+        lines.append(f"all other paths: {number(others)}")
+    which, total = f"each of the {paths.count(wrt)} paths", number(backward.totals[wrt])
+    last = "Add up the paths:", [f"{whole} = {' + '.join(map(factor, products))} = {total}"]
+    if len(products) == 1:
+        which, last = "the one path", ("That is the whole derivative:", [f"{whole} = {total}"])
     yield f"Multiply the local slopes along {which} from {top.name} back to {wrt.name}:", lines
-    if count == 1:
-        yield "That is the whole derivative:", [f"{whole} = {number(total)}"]
-    else:
-        terms = " + ".join(map(factor, products))
-        yield "Add up the paths:", [f"{whole} = {terms} = {number(total)}"]
+    yield last
 
 
 def _spelled(items: list[T], spell: Callable[[T], str], most: int, gap: str = "") -> list[str]:

@@ -54,7 +54,7 @@ def draw_dot(value: Any, *, show: Iterable[str] = ANSWERS, max_nodes: int = MAX_
             formula(node),
             f"value {answer('value', node.data, node.op is None)}",
             f"grad {answer('grad', node.grad)}" if view.output.grad else "",
-            surprises.get(node, "").rpartition(", ")[2].rstrip("."),
+            surprises.get(node, ""),
         )
         picture.node(name, label, id=name, style=style, fillcolor=fill)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left
+from functools import partial
 from itertools import accumulate, pairwise, starmap
 from math import ceil, dist
 from typing import TYPE_CHECKING, Any, TypeGuard
@@ -103,9 +104,12 @@ def plot_hidden(model: MLP, xs: Any, ys: Any) -> Figure:
     hidden = HiddenNeurons(model)
     fields = hidden.fields(plane)
     size = max(1.6 * hidden.columns, 5.2), 1.9 * hidden.rows + 0.4
-    figure: Figure = require("matplotlib.pyplot", "draw").figure(figsize=size, layout="constrained")
+    pyplot = require("matplotlib.pyplot", "draw")
+    figure = pyplot.figure(figsize=size, layout="constrained")
     _paint(hidden.add_panels(figure, plane), fields)
-    return figure
+    if "inline" in pyplot.get_backend():  # a notebook shows a cell's result, then each open figure
+        figure._repr_html_ = partial(pyplot.close, figure)
+    return figure  # type: ignore[no-any-return]
 
 
 def animate(

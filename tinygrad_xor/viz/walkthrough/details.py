@@ -6,12 +6,12 @@ A nudge is no estimate: the recorded operations are run again, so it is a true t
 from collections import defaultdict
 from math import floor, inf, log10
 
-from ..graphs.backward import Backward, Path, how_many, largest_paths
+from ..graphs.backward import Backward, Paths, surprise
 from ..graphs.formulas import grad
 from ..graphs.nodes import Node
 from ..graphs.view import View
 from ..text import factor, number, visible
-from .frames import Frames, Json, equal, marked
+from .frames import Frames, Json, marked
 
 NUDGES = (-0.1, -0.01, -0.001, 0.001, 0.01, 0.1)
 MAX_NUDGE_WORK = 150_000  # inputs times edges: about a second
@@ -20,8 +20,8 @@ PLAIN = "This is a plain number and not a Value, so backward() gives it no gradi
 
 def details(view: View, backward: Backward, frames: Frames) -> dict[str, Json]:
     """Return by id how each node was made, where its gradient came from, and its nudges."""
-    paths, counts = largest_paths(list(frames.index_of)), backward.count_paths()
-    surprises, grads = backward.surprises(), defaultdict(float, backward.totals)
+    paths, surprises = Paths(backward, frames.index_of), backward.surprises()
+    grads = defaultdict(float, backward.totals)
     for node in view.all_nodes:
         for x, slope in zip(node.inputs, node.slopes):
             grads[x] += slope * grads[node] if x.is_plain else 0
@@ -30,32 +30,35 @@ def details(view: View, backward: Backward, frames: Frames) -> dict[str, Json]:
 
     found: dict[str, Json] = {}
     for node, key in view.ids.items():
-        notes = [backward.failure, PLAIN * node.is_plain, surprises.get(node, "")]
-        about = found[key] = {"name": node.name, "rows": frames.value_rows(node)}
-        if not (backward.failure or node.is_plain):
+        notes = [PLAIN] if node.is_plain else []
+        about = found[key] = {"name": node.name, "rows": frames.value_rows(node), "notes": notes}
+        if backward.failure:
+            notes.append(backward.failure)
+            continue
+        if node in surprises:
+            notes.append(surprise(node, surprises[node]))
+        if not node.is_plain:
             about["grad"] = grad(node)
-            about |= _paths(
-                paths[node], counts[node] * (node is not view.output), grads[node], frames
-            )
-        if node in leaves and not backward.failure:
-            notes.append(f"As a Value, it would get {number(grads[node])}." * node.is_plain)
-            if can_nudge:
-                about["nudges"] = [_nudge(view, node, grads[node], by) for by in NUDGES]
-            else:
-                notes.append("The graph is too large to run again for each nudge.")
-        about["note"] = " ".join(filter(None, notes))
+        if not node.is_plain and node is not view.output:
+            about |= _paths(node, paths, frames)
+        if node in leaves and node.is_plain:
+            notes.append(f"As a Value, it would get {number(grads[node])}.")
+        if node in leaves and can_nudge:
+            about["nudges"] = [_nudge(view, node, grads[node], by) for by in NUDGES]
+        elif node in leaves:
+            notes.append("The graph is too large to run again for each nudge.")
     return found
 
 
-def _paths(paths: list[Path], count: int, total: float, frames: Frames) -> Json:
+def _paths(node: Node, paths: Paths, frames: Frames) -> Json:
     """List a node's largest paths, each by the frame of its last step, and add them all up."""
-    products, rows = [path.product for path in paths], []
-    if count > len(paths):
-        products.append(total - sum(products))
-        rows.append(["the rest", f"{how_many(count - len(paths))} in all: {number(products[-1])}"])
+    products, rows = [path.product for path in paths.largest[node]], []
+    if (others := paths.others(node)) is not None:
+        products.append(others)
+        rows.append(["others", f"the rest of {paths.count(node)} paths", number(others)])
     if len(products) > 1:
-        rows.append(["sum", equal(" + ".join(map(factor, products)), marked(number(total)))])
-    listed = [[frames.index_of[path.step], path.rest, number(path.product)] for path in paths]
+        rows.append(["sum", " + ".join(map(factor, products)), marked(number(paths.totals[node]))])
+    listed = [[frames.index_of[p.step], p.rest, number(p.product)] for p in paths.largest[node]]
     return {"paths": listed, "sum": rows}
 
 
@@ -69,11 +72,9 @@ def _nudge(view: View, leaf: Node, slope: float, by: float) -> Json:
         return {"by": f"{by:+g}", "rows": [["no result", visible(error)]], "values": {}}
     old = view.output.data
     new = moved.get(view.output, old)
-    forecast = f"{factor(slope)} * {factor(by)}", marked(number(slope * by))
-    change = f"{number(new, 9)} - {factor(old, 9)}", marked(number(new - old))
     rows = [
-        ["forecast", equal("grad * nudge", *forecast)],
-        ["in fact", equal("new - old", *change)],
+        ["forecast", "grad * nudge", f"{factor(slope)} * {factor(by)}", marked(number(slope * by))],
+        ["in fact", "new - old", f"{number(new, 9)} - {factor(old, 9)}", marked(number(new - old))],
     ]
     values = {view.ids[node]: number(x) for node, x in moved.items() if node in view.ids}
     return {"by": f"{by:+g}", "rows": rows, "values": values}

@@ -28,6 +28,7 @@ class Box:
     """A node, a plain number or a neuron's card. x and y count from the corner of its block."""
 
     key: str  # the id of the node
+    name: str
     kind: str
     texts: list[str]  # the title, the value and the gradient
     block: Block
@@ -74,10 +75,10 @@ class Diagram:
 
     def _box(self, node: Node, title: str, block: Block) -> Box:
         kind = node.role if not node.op else "output" if node is self.view.output else "inner"
-        key = self.view.ids[node]
+        key, kind = self.view.ids[node], kind + " cut" * (node in self.view.cut)
         texts = [title, f"= {value_of(node)}", *self.grads[key][-1:]]
         width, height = _width(texts + self.grads[key]), TALL - 17 * node.is_plain
-        box = Box(key, kind + " cut" * (node in self.view.cut), texts, block, width, height)
+        box = Box(key, node.name, kind, texts, block, width, height)
         self.boxes.append(box)
         return box
 
@@ -108,7 +109,7 @@ class Diagram:
                 box.width = block.width - 2 * PAD
 
     def _add_card(self, unit: Unit, block: Block) -> None:
-        card = Box("", "card", [unit.name], block, 0, x=PAD, y=block.height)
+        card = Box("", unit.name, "card", [unit.name], block, 0, x=PAD, y=block.height)
         self.boxes.append(card)
         left, y = PAD + GUTTER, card.y + HEADING
         for i, weight in enumerate(unit.total.inputs):

@@ -5,20 +5,20 @@ change, and which node or edge to light up. All the numbers are text by the time
 """
 
 from collections import Counter
+from itertools import pairwise
 from math import isfinite
 from typing import Any
 
-from ..graphs.backward import Backward, Step
+from ..graphs.backward import Backward, Step, surprise
 from ..graphs.formulas import MANY, formula, grad
 from ..graphs.nodes import Node
-from ..graphs.rules import Working
+from ..graphs.rules import Row, Working
 from ..graphs.view import View
 from ..text import factor, number
 
 Json = dict[str, Any]
 
 MARK = "\x01"  # stands on both sides of text to highlight. No label has it: see `visible`
-ONE_LINE = 42  # letters, as a phone has room for
 
 
 class Frames(list[Json]):
@@ -48,23 +48,24 @@ class Frames(list[Json]):
         for node, working in self.workings.items():
             key, rows, title = self.ids[node], self.value_rows(node), f"Work out {node.name}"
             note = "p is the probability that the model gives to a class." if working.given else ""
+            if node.is_foreign and working.op.symbol and not working.op.partials:
+                note = "The inputs do not give this number. Has their .data changed since?"
             self._add("Forward", title, rows=rows, values=[key], node=key, note=note)
 
-    def value_rows(self, node: Node) -> list[list[str]]:
+    def value_rows(self, node: Node) -> list[Row]:
         """Spell how a node's value is found: in names, then in numbers, with every term."""
         if node.op is None:
-            return [["value", equal(node.name, value_of(node))]]
-        working, name = self.workings[node], f"{node.name} = "
-        stages = formula(node, MANY).removeprefix(name), *working.value, marked(value_of(node))
-        given = [[heading, equal(*texts)] for heading, texts in working.given]
-        return [*given, ["value", equal(node.name, *stages)]]
+            return [["value", node.name, value_of(node)]]
+        working = self.workings[node]
+        value = "value", formula(node, MANY), *working.value, marked(value_of(node))
+        return [row(*texts) for texts in [*working.given, value]]
 
     def _backward(self, steps: list[Step]) -> None:
         output = self.ids[self.view.output]
         self._add(
             "Backward",
             f"Start from {self.top}",
-            rows=[["total", f"{grad(self.view.output)} = {marked('1')}"]],
+            rows=[["total", grad(self.view.output), marked("1")]],
             note=f"{self.top} changes exactly as fast as itself. Every other gradient starts at 0. "
             "From here on, each step follows one edge: it multiplies a gradient by the edge's "
             "slope, and adds that share to the gradient of the input.",
@@ -77,32 +78,28 @@ class Frames(list[Json]):
             if (step.node, step.position) in self.view.edge_ids:
                 which = f"This is share {arrived[x]} of {uses[x]}: one from each use."
                 self._follow_edge(step, which if uses[x] > 1 else "")
-            elif x in self.ids:  # a run of steps whose edges are not drawn makes one frame
+            elif key := self.ids.get(x):  # a run of steps whose edges are not drawn makes one frame
                 title = "Gradients arrive from the part that is left out"
                 if self[-1]["title"] != title:
-                    self._add(
-                        "Backward", title, grads={}, node=self.ids[x], note=self.view.left_out
-                    )
-                self[-1]["grads"][self.ids[x]] = number(step.total)
+                    self._add("Backward", title, grads={}, node=key, note=self.view.left_out)
+                self[-1]["grads"][key] = number(step.total)
 
     def _follow_edge(self, step: Step, which: str) -> None:
         node, x, share = step.node, step.operand, step.slope * step.upstream
         stages, remark = self.workings[node].slope(step.position)
         names = list(self.workings[node].names)
         names[step.position] = marked(names[step.position])
-        symbol, slope = step.derivative(), number(step.slope)
-        product = f"{factor(step.slope)} * {factor(step.upstream)}"
-        total = f"{number(step.before)} + {factor(share)}", marked(number(step.total))
+        slope, product = number(step.slope), f"{factor(step.slope)} * {factor(step.upstream)}"
+        addition = f"{number(step.before)} + {factor(share)}"
         self.index_of[step] = len(self)
         self._add(
             "Backward",
             f"From {node.name} back to {step.use()}",
             rows=[
                 ["formula", formula(node, MANY, names)],
-                # A long symbol would only clutter: the title says the same.
-                ["slope", equal(*[symbol] * (len(symbol) < ONE_LINE / 2), *stages, slope)],
-                ["share", equal(f"slope * {grad(node)}", product, number(share))],
-                ["total", equal(grad(x), "old + share", *total)],
+                row("slope", step.derivative(), *stages, slope),
+                ["share", f"slope * {grad(node)}", product, number(share)],
+                ["total", grad(x), "old + share", addition, marked(number(step.total))],
             ],
             note=f"{remark} {which}".strip(),
             grads={self.ids[x]: number(step.total)},
@@ -111,7 +108,8 @@ class Frames(list[Json]):
             edge=self.view.edge_ids[node, step.position],
             close_up=[x.name, f"+= {number(share)}", slope, node.name, number(step.upstream)],
             share=f"{node.name}: {product} = {number(share)}",
-            factor=[symbol, equal(*stages[:1], slope), factor(step.slope, 3)],
+            factor=row(step.derivative(), *stages[:1], slope),
+            brief=factor(step.slope, 3),
         )
 
     def _end(self, backward: Backward) -> None:
@@ -128,8 +126,8 @@ class Frames(list[Json]):
         skipped = [self.ids[node] for node in self.workings if node not in backward.totals]
         if skipped:
             note += " Nodes that cannot move the result were skipped."
-        if odd := list(backward.surprises().values()):
-            note += f" That is not what backward() has left: {odd[0]}"
+        if odd := list(backward.surprises().items()):
+            note += f" That is not what backward() has left: {surprise(*odd[0])}"
         grads = dict.fromkeys(skipped, "skipped")
         self._add("Done", "Both passes are done", note=note, grads=grads)
 
@@ -144,17 +142,6 @@ def marked(text: str) -> str:
     return MARK + text + MARK
 
 
-def equal(*texts: str) -> str:
-    """Join the stages of some working, without saying the same thing twice."""
-    stages = [text for text, after in zip(texts, [*texts[1:], ""]) if text != after.strip(MARK)]
-    lines = [""]
-    for i, stage in enumerate(stages):
-        first, *terms = f"{'= ' * bool(i)}{stage}".split(" + ")
-        if lines[-1] and len(lines[-1]) + len(stage) + 3 > ONE_LINE:
-            lines.append("")
-        lines[-1] += f" {first}" if lines[-1] else first
-        for term in terms:  # a long sum breaks between its terms, not within one
-            if len(lines[-1]) + len(term) + 3 > ONE_LINE:
-                lines.append(" ")
-            lines[-1] += f" + {term}"
-    return "\n".join(lines)
+def row(heading: str, *stages: str) -> Row:
+    """Make a row of working that does not say the same thing twice."""
+    return [heading, *[a for a, b in pairwise([*stages, ""]) if a != b.strip(MARK)]]

@@ -44,23 +44,17 @@ def _signs(diagram: Diagram) -> Iterator[str]:
     """Name the main parts again, in text that keeps its size when the view zooms far out."""
 
     def sign(kind: str, x: float, y: float, text: str) -> str:
-        place = f'x="{x:.0f}" y="{y:.0f}"'
-        return f'<text class="sign {kind}" {place}>{escape(clipped(text))}</text>'
+        return f'<text class="sign {kind}" x="{x:.0f}" y="{y:.0f}">{escape(clipped(text))}</text>'
 
     for block, words in _layer_titles(diagram):
-        middle = block.x + block.width / 2
-        yield sign("of-layer", middle, block.y, ", ".join(words))
-        if words:
-            yield sign("of-far-layer", middle, block.y + block.height / 2, words[0])
-        if len(words) == 2 and block.column == min(layer.column for layer in diagram.layers):
-            yield sign("of-far-row", -40, block.y + block.height / 2, words[1])
-    names = {key: node.name for node, key in diagram.view.ids.items()}
+        yield sign("of-layer", block.x + block.width / 2, block.y, ", ".join(words))
+        yield sign("of-far-layer", block.x + block.width / 2, block.y, "".join(words[:1]))
     for box in diagram.boxes:
-        (left, top), name = box.corner(), names.get(box.key, box.texts[0])
-        if box is diagram.homes[diagram.view.output]:
-            yield sign("of-output", left + box.width, top, name)
-        elif box.kind == "card" or (len(name) <= 3 and not box.block.is_layer):
-            yield sign("of-box", left + box.width / 2, top + box.height / 2, name)
+        left, top = box.corner()
+        if box.kind.startswith("output"):
+            yield sign("of-output", left + box.width, top, box.name)
+        elif box.kind == "card" or (len(box.name) <= 3 and not box.block.is_layer):
+            yield sign("of-box", left + box.width / 2, top + box.height / 2, box.name)
 
 
 def _draw_edge(diagram: Diagram, use: Edge, ids: dict[Box, str]) -> str:

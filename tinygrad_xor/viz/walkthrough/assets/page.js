@@ -34,15 +34,19 @@ function write(element, text) {
 // A pair of \x01 stands around what to highlight.
 const marked = (text) => text.split("\x01").map((part, i) => (i % 2 ? make("mark", part) : part));
 
+// A line breaks between the stages of an equation if it can, and else between the terms of a sum.
+const stage = (text, i) => make("span", i ? "= " : "", ...marked(text.replaceAll(" * ", "\xa0*\xa0")));
+const equation = (stages) => stages.flatMap((text, i) => [stage(text, i), " "]);
+
 function writeRows(id, rows = []) {
-  const cells = rows.flatMap(([name, text]) => [make("dt", name), make("dd", ...marked(text))]);
+  const cells = rows.flatMap(([name, ...stages]) => [make("dt", name), make("dd", ...equation(stages))]);
   byId(id).replaceChildren(...cells);
 }
 
 // This measures the page, so it comes after all the changes: then they are laid out only once.
 function rewindPanel() {
   document.querySelector("aside").scrollTop = 0;
-  for (const mark of all("mark")) mark.parentNode.scrollTop = mark.offsetTop - 36; // in a long sum
+  for (const mark of all("section:not([hidden]) mark")) mark.offsetParent.scrollTop = mark.offsetTop - 36; // in a long sum
 }
 
 // Returns the edges that a frame lights, and its boxes: first the one that changes.
@@ -151,7 +155,7 @@ function describe(key) {
   if (about.grad && at >= turn && soFar !== final) rows.push(["so far", soFar]);
   if (about.grad) rows.push(["at the end", final]);
   write(byId("name"), about.name);
-  write(byId("remark"), about.note);
+  write(byId("remark"), about.notes.join(" "));
   writeRows("formula", rows);
   writeRows("sum", about.sum);
   writeRows("outcome");
@@ -181,13 +185,13 @@ function describe(key) {
 // A path is the frame of its first edge, and which of the next node's paths it goes on by.
 function describePath(path, rank) {
   const steps = [];
-  for (let rest = path; rest; rest = nodes[steps.at(-1).user].paths[rest[1]]) {
+  for (let rest = path; rest; rest = nodes[steps.at(-1).user].paths?.[rest[1]]) {
     steps.push(frames[rest[0]]);
   }
-  const factors = steps.map(({ user, factor: [symbol, rule] }) =>
-    make("li", button(() => pick(boxOf(user)), make("small", symbol), rule)),
+  const factors = steps.map(({ user, factor: [symbol, ...rule] }) =>
+    make("li", button(() => pick(boxOf(user)), make("small", symbol), rule.join(" = "))),
   );
-  const slopes = steps.map(({ factor }) => factor[2]).join(" * ");
+  const slopes = steps.map(({ brief }) => brief).join(" * ");
   const summary = make("summary", steps.length > 1 ? `${slopes} = ` : "", make("b", path[2]));
   return Object.assign(make("details", summary, make("ol", ...factors)), { open: rank === 0 });
 }
