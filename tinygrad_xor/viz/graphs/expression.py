@@ -42,7 +42,7 @@ def draw_dot(value: Any, *, show: Iterable[str] = ANSWERS, max_nodes: int = MAX_
     if view.left_out:
         picture.attr(label=view.left_out, labelloc="t", labeljust="r")
 
-    surprises = Backward(view.all_nodes).surprises() if "grad" in shown else {}
+    surprises = Backward(view.all_nodes).surprises() if "grad" in shown and view.output.grad else {}
     for node, name in view.ids.items():
         if node.is_plain:
             bare = {"shape": "plaintext", "fontcolor": GREY, "width": "0", "height": "0"}

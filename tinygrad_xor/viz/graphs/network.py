@@ -3,7 +3,7 @@
 Every position is pinned, since Graphviz's own layout would reorder the neurons of a layer.
 """
 
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Any
 
 from ...engine import Value
@@ -19,14 +19,6 @@ MAX_PER_COLUMN = 10
 MAX_NUMBERED_EDGES = 15  # between two columns; more numbers would hide the edges
 RADIUS, ROW = 0.48, 1.2  # inches
 LEGEND = ("b: bias      blue edge: positive weight", "orange, dashed: negative      width: size")
-BARE = {
-    "shape": "box",
-    "penwidth": "0",
-    "fillcolor": "white",
-    "width": "0",
-    "height": "0",
-    "margin": "0.07,0.02",
-}
 
 
 def draw_network(model: Module, x: Any = None) -> Picture:
@@ -49,56 +41,50 @@ def draw_network(model: Module, x: Any = None) -> Picture:
     heights = list(map(_heights, sizes))
     outputs = [] if x is None else signals(model, layers, x)
     if outputs is None:
-        raise ValueError(
-            "this model does more than call its layers in turn: use draw_dot(model(x))"
-        )
+        raise ValueError("this model does more than call its layers: use draw_dot(model(x))")
 
     picture = Picture.blank(layout="neato", splines="line", outputorder="edgesfirst")
     picture.attr(label=lines(" ", *LEGEND), fontsize="11")
-    picture.attr("node", shape="circle", style="filled", fontsize="11")
+    picture.attr("node", shape="circle", style="filled", fontsize="11", width=str(2 * RADIUS))
     pitch = 3.2 if max(map(min, pairwise(sizes))) <= 2 else 4.6  # a denser web needs more room
     top = max(column[0] for column in heights) + 0.8
+
+    def write(text: str, across: float, up: float, **look: str) -> None:
+        look |= {"shape": "box", "penwidth": "0", "fillcolor": "white", "width": "0", "height": "0"}
+        picture.node(f"t{len(picture.body)}", text, pos=_pin(across, up), margin=".07,.02", **look)
+
     for c, size in enumerate(sizes):
         heading = visible(columns[c - 1][0].activation_name) if c else "input"
         title = lines(f"L{c - 1}" if c and isinstance(model, MLP) else "", heading)
-        picture.node(f"c{c}", title, pos=_pin(c * pitch, top), fontsize="13", **BARE)
+        write(title, c * pitch, top, fontsize="13")
         if hidden := size - len(heights[c]):
-            picture.node(
-                f"c{c}gap", lines("...", f"{hidden:,} more"), pos=_pin(c * pitch, 0), **BARE
-            )
+            write(lines("...", f"{hidden:,} more"), c * pitch, 0)
         fill = PALE_ORANGE if c == len(columns) else PALE_GREY if c else PALE_BLUE
         for i, height in heights[c].items():
             signal = f"= {number(outputs[c][i], 4)}" if outputs else ""
             b = columns[c - 1][i].b if c else 0.0
             bias = f"b {number(to_floats(b), 4)}" if isinstance(b, Value) or b else ""
             label, pos = lines(f"N{i}" if c else f"x{i}", signal, bias), _pin(c * pitch, height)
-            picture.node(
-                f"c{c}n{i}", label, pos=pos, fillcolor=fill, width=str(2 * RADIUS), fixedsize="true"
-            )
+            picture.node(f"c{c}n{i}", label, pos=pos, fillcolor=fill, fixedsize="true")
 
     weights = {
         (c, i, j): to_floats(column[j].w[i])
         for c, column in enumerate(columns)
-        for j in heights[c + 1]
-        for i in heights[c]
+        for j, i in product(heights[c + 1], heights[c])
     }
     largest = max(map(abs, weights.values())) or 1.0
     for (c, i, j), weight in weights.items():
         colour, style = (VERMILION, "dashed") if weight < 0 else (BLUE, "solid")
-        look = {
-            "color": colour,
-            "style": style,
-            "penwidth": f"{0.4 + 3 * abs(weight) / largest:.2f}",
-        }
+        look = {"color": colour, "penwidth": f"{0.4 + 3 * abs(weight) / largest:.2f}"}
         tip = f"{f'L{c}.' * isinstance(model, MLP)}N{j}.w{i} = {number(weight)}"
-        picture.edge(f"c{c}n{i}:e", f"c{c + 1}n{j}:w", dir="none", tooltip=tip, **look)
+        picture.edge(f"c{c}n{i}:e", f"c{c + 1}n{j}:w", dir="none", style=style, tooltip=tip, **look)
         tails, heads = len(heights[c]), len(heights[c + 1])
         if tails * heads <= MAX_NUMBERED_EDGES:
             # This far along, the edges between the two columns are evenly spaced, and none cross.
             along = tails / (tails + 1) if tails <= heads else 1 / (heads + 1)
             across = c * pitch + RADIUS + along * (pitch - 2 * RADIUS)
-            pos = _pin(across, (1 - along) * heights[c][i] + along * heights[c + 1][j])
-            picture.node(f"c{c}w{j}_{i}", number(weight, 4), pos=pos, fontcolor=colour, **BARE)
+            up = (1 - along) * heights[c][i] + along * heights[c + 1][j]
+            write(number(weight, 4), across, up, fontcolor=colour)
     return picture
 
 
@@ -114,11 +100,9 @@ def signals(model: Module, layers: list[Any], x: Any) -> list[list[float]] | Non
 def _heights(size: int) -> dict[int, float]:
     """Place the neurons to be drawn, by index. A wide layer leaves a gap in the middle."""
     half = MAX_PER_COLUMN // 2 - 1
-    rows = (
-        [*range(size)]
-        if size <= MAX_PER_COLUMN
-        else [*range(half), None, *range(size - half, size)]
-    )
+    rows: list[int | None] = list(range(size))
+    if size > MAX_PER_COLUMN:
+        rows[half:-half] = [None]
     return {i: ROW * ((len(rows) - 1) / 2 - k) for k, i in enumerate(rows) if i is not None}
 
 

@@ -38,6 +38,11 @@ class Node:
     role: str = "input"  # of a leaf; or else "weight" or "target"
     meaning: str = ""  # what to show for its number, such as "class 2"
 
+    def add_input(self, source: Node, slope: float) -> None:
+        self.inputs.append(source)
+        self.numbers.append(source.data)
+        self.slopes.append(slope)
+
     @property
     def sources(self) -> list[Node | None]:
         return [None if x.is_plain else x for x in self.inputs]
@@ -51,16 +56,13 @@ def read_graph(output: Any) -> dict[int, Node]:
         label = visible(getattr(original, "label", None) or "")
         node = Node(float(original.data), float(getattr(original, "grad", None) or 0), label, label)
         for x, slope in _edges(original):
-            is_plain = id(x) not in nodes
-            node.inputs.append(Node(float(x), is_plain=True) if is_plain else nodes[id(x)])
-            node.numbers.append(node.inputs[-1].data)
-            node.slopes.append(float(slope))
+            node.add_input(nodes.get(id(x)) or Node(float(x), is_plain=True), float(slope))
         if isinstance(original, Value):
             node.op, node.numbers = original.op, list(original.numbers)
             for source, number in zip(node.inputs, node.numbers):
                 source.data = number  # an optimizer may have moved it since
         elif node.inputs:
-            _find_op(node, visible(getattr(original, "op", None) or "f"))
+            node.op = _find_op(node, visible(getattr(original, "op", None) or "f"))
         nodes[id(original)] = node
     return nodes
 
@@ -96,18 +98,16 @@ def _inputs_first(output: Any) -> list[Any]:
     return list(done.values())
 
 
-def _find_op(node: Node, name: str) -> None:
+def _find_op(node: Node, name: str) -> Op:
     """Take the table's operation of this name if it gives the node's number, else a stand-in."""
     if len(node.inputs) == 1 and (match := _WITH_A_NUMBER.fullmatch(name)):
-        name, plain = match[1], Node(float(match[2]), is_plain=True)
-        node.inputs.append(plain)
-        node.numbers.append(plain.data)
-        node.slopes.append(0.0)
+        name = match[1]
+        node.add_input(Node(float(match[2]), is_plain=True), 0.0)
     node.is_foreign, width = True, len(node.inputs)
-    for node.op in TABLE.values():
-        if name in (node.op.name, node.op.symbol) and len(node.op.partials) == width:
+    for op in TABLE.values():
+        if name in (op.name, op.symbol) and len(op.partials) == width:
             with suppress(ArithmeticError, ValueError):
-                if isclose(node.op.forward(*node.numbers), node.data, abs_tol=1e-15):
-                    return
+                if isclose(op.forward(*node.numbers), node.data, abs_tol=1e-15):
+                    return op
     is_operator = width == 2 and not name[0].isalpha()
-    node.op = Unlisted(name, lambda *numbers: nan, symbol=name if is_operator else "")
+    return Unlisted(name, lambda *numbers: nan, symbol=name if is_operator else "")

@@ -5,6 +5,7 @@ text for nothing. Only the operations on probabilities are written out again her
 forms their p, which could round to 0 or 1, but the textbook does, and so does the reader.
 """
 
+from collections.abc import Callable
 from math import isclose, isfinite
 from typing import Any
 
@@ -26,22 +27,23 @@ class Working:
         assert node.op is not None
         self.node, self.op, self.names, self.most = node, node.op, operands(node), most
         self.given: list[Row] = []
-        self.slopes: list[Any] = []  # as Terms, if they are written out here
+        self.rule: Callable[[int], Any] | None = None  # by position, if it is written out here
         spell = factor if node.op.symbol or node.op is DOT else number
         self.value = [call(node.op, list(map(spell, node.numbers)), most)]
         if node.op in (BCE, BCE_WITH_LOGITS):
             self._two_classes(*node.numbers)
         elif node.op is CROSS_ENTROPY:
-            ps = self._softmax(len(node.numbers) // 2)
-            self._log_loss(ps, targets := node.numbers[len(ps) :])
-            self.slopes = [p - Term(t) for p, t in zip(ps, targets)] + [-log(p) for p in ps]
+            ps = self._softmax(n := len(node.numbers) // 2)
+            self._log_loss(ps, targets := node.numbers[n:])
+            self.rule = lambda i: ps[i] - Term(targets[i]) if i < n else -log(ps[i - n])
         elif node.op is LOGSUMEXP:
-            self.value, self.slopes = ["log(sum(exp(scores)))"], self._softmax(len(node.numbers))
+            ps = self._softmax(len(node.numbers))
+            self.value, self.rule = ["log(sum(exp(scores)))"], lambda i: ps[i]
         elif isinstance(node.op, SoftmaxOp):
             ps = self._softmax(len(node.numbers))
             own = ps[node.op.index]
             self.value = [own.name]
-            self.slopes = [own * (1 - p) if p is own else -own * p for p in ps]
+            self.rule = lambda i: own * (1 - own) if ps[i] is own else -own * ps[i]
 
     def _two_classes(self, x: float, y: float) -> None:
         chance: Any = Term(x, self.names[0])
@@ -50,7 +52,8 @@ class Working:
         p: Any = Term(chance.value, "p")
         self._log_loss([p, 1 - p], [y, 1 - y])
         error = p - Term(y, "target")
-        self.slopes = [error / (p * (1 - p)) if self.op is BCE else error, log(1 - p) - log(p)]
+        in_prediction = error / (p * (1 - p)) if self.op is BCE else error
+        self.rule = lambda i: log(1 - p) - log(p) if i else in_prediction
 
     def _softmax(self, classes: int) -> list[Any]:
         ps = softmax(scores := self.node.numbers[:classes])
@@ -78,7 +81,7 @@ class Working:
         node, cases, remark = self.node, list[str](), ""
         known = "" if self.op.symbol else call(self.op, self.names, 1)  # tanh(x) says more than v7
         try:
-            rule = self.slopes[position] if self.slopes else self._run(position, known, cases)
+            rule = self.rule(position) if self.rule else self._run(position, known, cases)
             stages = [rule.spell(), rule.spell(False, known)]
         except Exception:  # a user's partial may call math.cos, and a compiled function has none
             return [], "The rule for this slope cannot be written out here."

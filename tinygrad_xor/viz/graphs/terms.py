@@ -47,11 +47,7 @@ class Term(Methods):
     def _unary(self, op: Op) -> Any:
         return self.apply_op(op, [self])
 
-    def __neg__(self) -> Any:
-        return self._unary(NEG)
-
-    def __abs__(self) -> Any:
-        return self._unary(ABS)
+    __neg__, __abs__ = partialmethod(_unary, NEG), partialmethod(_unary, ABS)
 
     def __bool__(self) -> bool:
         return self.compare(operator.ne, 0)

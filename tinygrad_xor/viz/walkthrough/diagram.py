@@ -25,7 +25,7 @@ MIN_LETTERS, MAX_LETTERS = 11, 36  # a box has room for a nudged value; the pane
 
 @dataclass(eq=False)
 class Box:
-    """A node, a plain number or a neuron's card. x and y count from the corner of its block."""
+    """A node, or a neuron's card. x and y count from the corner of its block."""
 
     key: str  # the id of the node
     name: str
@@ -94,21 +94,16 @@ class Diagram:
                 self.tails[node, i] = self.homes[node.inputs[i]]
 
     def _add_layer(self, units: list[Unit]) -> None:
-        block, first = Block(height=HEADING + PAD, is_layer=True), len(self.boxes)
-        self.layers[block] = units[0]
-        for unit in units:
-            self._add_card(unit, block)
-        own = self.boxes[first:]
-        del self.boxes[first:]  # to come after the layer's inputs
         for unit in units:
             self._add_inputs(unit.total, unit.input_positions())
-        self.boxes += own
-        block.width = 2 * PAD + max(box.width for box in own)
-        for box in own:
-            if box.kind == "card":
-                box.width = block.width - 2 * PAD
+        block = Block(height=HEADING + PAD, is_layer=True)
+        self.layers[block] = units[0]
+        cards = [self._add_card(unit, block) for unit in units]
+        block.width = 2 * PAD + max(card.width for card in cards)
+        for card in cards:
+            card.width = block.width - 2 * PAD
 
-    def _add_card(self, unit: Unit, block: Block) -> None:
+    def _add_card(self, unit: Unit, block: Block) -> Box:
         card = Box("", unit.name, "card", [unit.name], block, 0, x=PAD, y=block.height)
         self.boxes.append(card)
         left, y = PAD + GUTTER, card.y + HEADING
@@ -129,6 +124,7 @@ class Diagram:
         card.width = max(out.x + out.width, left + LINE, _width(card.texts))
         card.height = total.y + TALL + PAD - card.y
         block.height += card.height + PAD
+        return card
 
     def _add_part(self, node: Node, operation: str, block: Block) -> Box:
         title = f"{node.label}: {operation}" if node.label else operation

@@ -20,7 +20,7 @@ def to_svg(diagram: Diagram) -> str:
     parts = [
         *[_draw_layer(block, words) for block, words in _layer_titles(diagram)],
         *[_draw_box(box, ids[box]) for box in diagram.boxes if box.kind == "card"],
-        *[_draw_edge(diagram, use, ids) for use in diagram.tails],
+        *[_draw_edge(diagram, edge, ids) for edge in diagram.tails],
         *[_draw_box(box, ids[box]) for box in diagram.boxes if box.kind != "card"],
         *_signs(diagram),
     ]
@@ -57,9 +57,9 @@ def _signs(diagram: Diagram) -> Iterator[str]:
             yield sign("of-box", left + box.width / 2, top + box.height / 2, box.name)
 
 
-def _draw_edge(diagram: Diagram, use: Edge, ids: dict[Box, str]) -> str:
-    node, position = use
-    tail, head, link = diagram.tails[use], diagram.homes[node], diagram.links[use]
+def _draw_edge(diagram: Diagram, edge: Edge, ids: dict[Box, str]) -> str:
+    node, position = edge
+    tail, head, link = diagram.tails[edge], diagram.homes[node], diagram.links[edge]
     left, end, y = tail.corner()[0], head.corner()[0], link[1].y
     is_weight_line = tail.block is head.block and tail.kind == "weight"
     if is_weight_line:  # down the gutter, to the top of the sum's left side
@@ -70,7 +70,8 @@ def _draw_edge(diagram: Diagram, use: Edge, ids: dict[Box, str]) -> str:
     for a, b in pairwise(diagram.routes.get(link, ())):
         start, stop = a.block.right, b.block.x - 14
         bend = f"{(start + stop) / 2:.0f}"
-        path += f"H{start:.0f}C{bend} {a.y:.0f} {bend} {b.y:.0f} {stop:.0f} {b.y:.0f}"
+        if abs(a.y - b.y) > 0.01:  # a flat stretch needs no curve
+            path += f"H{start:.0f}C{bend} {a.y:.0f} {bend} {b.y:.0f} {stop:.0f} {b.y:.0f}"
     path += f"H{end:.0f}m-6 -3.5l6 3.5l-6 3.5"  # with an arrowhead
 
     label = ""
@@ -78,7 +79,7 @@ def _draw_edge(diagram: Diagram, use: Edge, ids: dict[Box, str]) -> str:
         label = f'<text x="{end - 8:.0f}" y="{y - 5:.0f}">{number(node.slopes[position], 3)}</text>'
     is_crowded = len(node.numbers) > 3
     return (
-        f'<g class="edge{" crowded" * is_crowded}" data-edge="{diagram.view.edge_ids[use]}" '
+        f'<g class="edge{" crowded" * is_crowded}" data-edge="{diagram.view.edge_ids[edge]}" '
         f'data-from="{ids[tail]}" data-to="{ids[head]}"><path d="{path}"/>{label}</g>'
     )
 
@@ -92,9 +93,8 @@ def _draw_layer(block: Block, words: list[str]) -> str:
 
 
 def _draw_box(box: Box, name: str) -> str:
-    is_line = box.height < SHORT
     places: list[tuple[float, int]] = [(PAD, 17), (PAD, 35), (PAD, 52)]
-    if is_line:
+    if box.height < SHORT:  # a weight's line
         places = [(PAD, 15), (PAD + 4 * LETTER, 15), (PAD + 18.5 * LETTER, 15)]
     texts = [
         f'<text class="{part}" x="{x:.0f}" y="{y}">{escape(clipped(text))}</text>'
