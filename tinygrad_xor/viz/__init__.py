@@ -5,7 +5,7 @@ from .graphs.expression import draw_dot
 from .graphs.network import draw_network
 from .plots.hidden import animate, plot_hidden
 from .plots.training import plot_boundary, plot_loss
-from .walkthrough.page import walkthrough
+from .walkthrough.page import walkthrough  # from here on, the name is the function's
 
 __all__ = [
     "animate",

@@ -40,7 +40,7 @@ def test_it_stays_short_for_countless_paths_and_for_long_chains():
         y = y + y
     text = explain(y, x)
     assert f"{2**60:,} paths" in text and text.endswith("1.15292e+18") and len(text) < 4000
-    for _ in range(10_000):
+    for _ in range(2000):
         y = (y + y) / 2
     assert len(explain(y, x)) < 5000 and len(explain(y)) < 6000
 

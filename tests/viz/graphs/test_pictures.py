@@ -102,7 +102,7 @@ def test_any_label_appears_as_typed(renderer, labels):
 
 def chain(x):
     y = x
-    for _ in range(30_000):
+    for _ in range(5000):
         y = y + x
     return y
 

@@ -1,5 +1,6 @@
 """What the walkthrough says, checked as a reader would: by working its text out."""
 
+import importlib
 import json
 import math
 import re
@@ -34,6 +35,11 @@ def agrees(stage, result):
     return eval(stage, {**TABLE}) == pytest.approx(float(result), rel=0, abs=3e-5 * size)
 
 
+def test_the_folder_does_not_hide_the_function():
+    importlib.import_module("tinygrad_xor.viz.walkthrough.frames")
+    assert tx.viz.walkthrough is tx.walkthrough and callable(tx.walkthrough)
+
+
 def test_every_step_of_a_network_can_be_checked_by_hand():
     model, loss = network_loss()
     frames, _ = played(loss)
@@ -56,6 +62,8 @@ def test_every_step_of_a_network_can_be_checked_by_hand():
 
 
 PUBLIC = [op for op in TABLE.values() if op.partials and (op.__doc__ or op.symbol)]
+# A rule may name these, and none of the engine's careful helpers.
+KNOWN = {op.name: op for op in [*PUBLIC, ops.normal_cdf, ops.normal_pdf]}
 
 
 @pytest.mark.parametrize("op", [*PUBLIC, ops.ABS, TABLE["bce"], TABLE["bce_with_logits"]], ids=str)
@@ -69,7 +77,7 @@ def test_each_rule_of_the_table_is_python_that_gives_the_slope(op):
     for text, slope in zip(slopes(y), y.slopes, strict=True):
         _, *working = text.split(" = ")
         for stage in working:
-            assert eval(stage, TABLE | point | words) == relatively(slope, 2e-5)
+            assert eval(stage, KNOWN | point | words) == relatively(slope, 2e-5)
 
 
 def test_rules_read_as_in_a_textbook():

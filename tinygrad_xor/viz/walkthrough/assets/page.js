@@ -35,18 +35,22 @@ function write(element, text) {
 const marked = (text) => text.split("\x01").map((part, i) => (i % 2 ? make("mark", part) : part));
 
 // A line breaks between the stages of an equation if it can, and else between the terms of a sum.
-const stage = (text, i) => make("span", i ? "= " : "", ...marked(text.replaceAll(" * ", "\xa0*\xa0")));
-const equation = (stages) => stages.flatMap((text, i) => [stage(text, i), " "]);
+function equation(stages) {
+  const texts = stages.map((text, i) => (i ? "= " : "") + text.replaceAll(" * ", "\xa0*\xa0"));
+  return make("dd", ...texts.flatMap((text) => [make("span", ...marked(text)), " "]));
+}
 
 function writeRows(id, rows = []) {
-  const cells = rows.flatMap(([name, ...stages]) => [make("dt", name), make("dd", ...equation(stages))]);
+  const cells = rows.flatMap(([name, ...stages]) => [make("dt", name), equation(stages)]);
   byId(id).replaceChildren(...cells);
 }
 
 // This measures the page, so it comes after all the changes: then they are laid out only once.
 function rewindPanel() {
   document.querySelector("aside").scrollTop = 0;
-  for (const mark of all("section:not([hidden]) mark")) mark.offsetParent.scrollTop = mark.offsetTop - 36; // in a long sum
+  for (const mark of all("section:not([hidden]) mark")) {
+    mark.offsetParent.scrollTop = mark.offsetTop - 36; // in a long sum
+  }
 }
 
 // Returns the edges that a frame lights, and its boxes: first the one that changes.
@@ -59,11 +63,11 @@ function subject(frame) {
   return [lit, box ? [box, ...tails] : []];
 }
 
-// Returns the same for every path from a box to the result. The last frames are nearest the box.
+// Returns the edges and boxes on every path from a box to the result.
 function onward(box) {
   const reached = new Set([box.dataset.node]);
   const followed = new Set();
-  for (const { node, user, edge } of [...frames].reverse()) {
+  for (const { node, user, edge } of [...frames].reverse()) { // so inputs come first
     if (!edge || !reached.has(node)) continue;
     reached.add(user);
     followed.add(edge);
@@ -111,7 +115,8 @@ function follow(glides) {
   // The panel has a chosen box's numbers, so the graph may shrink to show its paths whole.
   const zoom = zoomToFit(chain);
   if (chosen && zoom > FAR && zoom < LEGIBLE) return centre(chain, zoom, glides);
-  const inside = (a, b) => a.left >= b.left && a.left < b.right && a.top >= b.top && a.top < b.bottom;
+  const inside = ({ left, top }, b) =>
+    left >= b.left && left < b.right && top >= b.top && top < b.bottom;
   const around = cards.filter((card) => parts.some((part) => inside(extent(part), extent(card))));
   bringIntoView([...parts, ...around], glides);
 }
@@ -150,10 +155,10 @@ function choose(box) {
 
 function describe(key) {
   const about = nodes[key];
-  const [soFar, final] = [at, last].map((index) => `${about.grad} = \x01${gradsAt(index)[key]}\x01`);
+  const [soFar, final] = [at, last].map((index) => `\x01${gradsAt(index)[key]}\x01`);
   const rows = [...about.rows];
-  if (about.grad && at >= turn && soFar !== final) rows.push(["so far", soFar]);
-  if (about.grad) rows.push(["at the end", final]);
+  if (about.grad && at >= turn && soFar !== final) rows.push(["so far", about.grad, soFar]);
+  if (about.grad) rows.push(["at the end", about.grad, final]);
   write(byId("name"), about.name);
   write(byId("remark"), about.notes.join(" "));
   writeRows("formula", rows);
