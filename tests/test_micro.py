@@ -120,6 +120,9 @@ def test_the_corners_where_short_engines_go_wrong():
         assert x.grad == slope
     with pytest.raises(ValueError):
         Value(-4.0) ** 0.5
+    for no_number in Value(2.0), [1, 2]:
+        with pytest.raises(TypeError):
+            Value(no_number)
 
 
 @pytest.mark.parametrize("row", [[1.0], [1.0, 2.0, 3.0]])

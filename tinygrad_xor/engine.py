@@ -3,8 +3,8 @@
 The idea is the same. Each operation makes a node that notes its inputs and its slope in each, and
 `backward()` applies the chain rule from the last node to the first. Four things are added:
 
-1. The calculus moves to a table, `ops.py`, which higher derivatives, the compiler and the pictures
-   read too. An `Op` from it has a `forward` function, and one of its `partials` for each input.
+1. The calculus moves to a table, `ops.py`, which higher derivatives, `jit` and the pictures read
+   too. An `Op` from it has a `forward` function, and one of its `partials` for each input.
 2. Every number is checked. An inf or a nan would spread without a word, so we raise where it began.
 3. `backward()` is all or nothing. It adds up apart from `.grad`, which it writes only at the end.
 4. Nodes are fewer and cheaper. The 2 in `x * 2` is no node, and a neuron's whole sum is one.
@@ -23,13 +23,13 @@ from .functions.special import FLOORDIV, MOD
 from .operation import Op
 from .ops import ABS, ADD, DIV, MUL, NEG, POW, SUB, VARIABLE
 from .plumbing.floats import finite, is_real
-from .plumbing.guards import grads_without_flat_edges, refuse_if_stale
+from .plumbing.guards import finite_grads_or_error, refuse_if_stale
 from .plumbing.protocols import ValueProtocols
 
 clock = count()
 _PLAIN = {float, int}
 _new, _birth = object.__new__, attrgetter("born")
-_one_pass_at_a_time = RLock()  # a pass writes its notes on the nodes, which threads may share
+_one_pass_at_a_time = RLock()  # a pass writes _seen and _total on nodes that threads may share
 
 
 class Value(ValueProtocols):
@@ -48,16 +48,17 @@ class Value(ValueProtocols):
     # twice as long. So the first two edges are spread over slots in the node itself.
     __slots__ = (  # noqa: RUF023
         "_number", "_grad", "label", "op", "born",
-        "_a", "_x", "_da",  # the first input: its Value (or None), its number, and the slope in it
-        "_b", "_y", "_db",  # the second input
-        "_wide",            # or else three lists of the same, for any number of inputs
-        "_seen", "_total",  # the notes of a backward pass
-        "__dict__",         # room for attributes of your own
+        "_a", "_a_number", "_a_slope",  # the first input. _a is None for a plain number
+        "_b", "_b_number", "_b_slope",  # the second input
+        "_wide",     # or else, for any number of inputs: (their Values, numbers, slopes)
+        "_seen",     # the last walk over the graph that came by
+        "_total",    # the gradient so far, during a backward pass
+        "__dict__",  # room for attributes of your own
     )  # fmt: skip
 
     def __init__(self, data: float, *, label: str = "") -> None:
         self._number, self._grad, self.label = finite(data), 0.0, label
-        self.op, self._wide = None, ((), (), ())  # a leaf has no operation, and no inputs
+        self.op, self._wide = None, ((), (), ())  # a leaf: no operation, and empty lists of inputs
         self.born, self._seen = next(clock), None
 
     def backward(self) -> None:
@@ -67,11 +68,11 @@ class Value(ValueProtocols):
         """
         with _one_pass_at_a_time:
             nodes = topological_order(self)
-            refuse_if_stale(self, nodes)
+            refuse_if_stale(self, nodes)  # a second backward(), after the weights have moved
             _chain_rule(nodes)
-            grads = [node._total if node.op else node._grad + node._total for node in nodes]
+            grads = [v._grad + v._total if v.op is None else v._total for v in nodes]
             if not isfinite(sum(grads)):  # some slope was infinite, as that of sqrt is at 0
-                grads = grads_without_flat_edges(nodes)
+                grads = finite_grads_or_error(nodes)
             for node, grad in zip(nodes, grads):
                 node._grad = grad
 
@@ -140,10 +141,10 @@ def _chain_rule(nodes: list[Value]) -> None:
     for node in reversed(nodes):
         if node._wide is None:
             if node._a is not None:
-                node._a._total += node._da * node._total
+                node._a._total += node._a_slope * node._total
             if node._b is not None:
-                node._b._total += node._db * node._total
-        elif node.op:
+                node._b._total += node._b_slope * node._total
+        elif node.op is not None:
             upstream, (sources, _, slopes) = node._total, node._wide
             for source, slope in zip(sources, slopes):
                 if source is not None:
@@ -153,7 +154,7 @@ def _chain_rule(nodes: list[Value]) -> None:
 def topological_order(*outputs: Value, since: int = 0) -> list[Value]:
     """List the nodes that lead to `outputs`, each after its inputs.
 
-    A node that was born before `since` is listed, but the walk goes no further there.
+    `grad(f)` wants only what f made: it passes `since`, and the walk stops at any older node.
     """
     nodes, pending = [], list(dict.fromkeys(outputs))
     this_walk = object()  # marking the nodes is twice as fast as keeping a set of them
@@ -172,7 +173,7 @@ def topological_order(*outputs: Value, since: int = 0) -> list[Value]:
 
 
 def gradients(nodes: list[Value], variables: Sequence[Value]) -> list[float]:
-    """Return the last node's slope in each variable, inf and nan included. No `.grad` changes."""
+    """For `grad(f)`: return the last node's slope in each variable. No `.grad` changes."""
     with _one_pass_at_a_time:
         for variable in variables:  # the output may not depend on it
             variable._total = 0.0
@@ -180,12 +181,12 @@ def gradients(nodes: list[Value], variables: Sequence[Value]) -> list[float]:
         return [variable._total for variable in variables]
 
 
-# The forward pass
+# The forward pass. `apply` is the rule. `_unary` and `_binary` are short cuts for the usual cases.
 
 
 def apply(op: Op, operands: Sequence[Any]) -> Value:
     """Run an operation on any mix of `Value`s and plain numbers, and return its node."""
-    if op is VARIABLE and type(x := operands[0]) is float:  # each call of `grad` makes many
+    if op is VARIABLE and type(x := operands[0]) is float:  # `grad(f)` makes many of these
         return _node(op, op.constant(x), None, x, 0.0, None, 0.0, 0.0)
     sources: Any = operands
     numbers = [x._number for x in operands if type(x) is Value]
@@ -198,7 +199,7 @@ def apply(op: Op, operands: Sequence[Any]) -> Value:
             elif type(x).apply_op is Value.apply_op:
                 sources.append(x)
                 numbers.append(x._number)
-            else:  # it runs operations in its own way, as the compiler's stand-ins do
+            else:  # it runs operations in its own way, as the stand-ins of `jit` do
                 return x.apply_op(op, operands)  # type: ignore[no-any-return]
     out = op.value(numbers)  # if that is not finite, this raises an error that names the call
     return wide_node(op, out, sources, numbers, op.slopes((*numbers, out), sources))
@@ -240,8 +241,8 @@ def _node(op: Op, out: float, a: Any, x: float, da: float, b: Any, y: float, db:
     node._number, node._grad, node.label = out, 0.0, ""
     node.op, node._wide = op, None
     node.born, node._seen = next(clock), None
-    node._a, node._x, node._da = a, x, da
-    node._b, node._y, node._db = b, y, db
+    node._a, node._a_number, node._a_slope = a, x, da
+    node._b, node._b_number, node._b_slope = b, y, db
     return node
 
 

@@ -28,9 +28,9 @@ clock = itertools.count()
 class Value:
     """A number that remembers how it was made. Each of its `edges` is a pair: (input, slope)."""
     def __init__(self, data: float, *edges: tuple[Value, float], op: str = "") -> None:
-        self.data, self.edges, self.op = data, edges, op  # op is only a name, for pictures
+        self.data, self.edges, self.op = float(data), edges, op  # op is only a name, for pictures
         self.grad = 0.0  # the slope of the loss in this number, which backward() fills in
-        self.born = next(clock)
+        self.born = next(clock)  # inputs are always older, which gives backward() its order
 
     def __add__(self, other: Value | float) -> Value:
         a, b = self, as_value(other)
@@ -79,7 +79,7 @@ class Value:
         nodes, seen = [self], {self}
         for node in nodes:  # the list grows as we go, so a deep graph needs no recursion
             if node.edges:
-                node.grad = 0.0  # start afresh. Only leaves, such as weights, add up over calls
+                node.grad = 0.0  # start afresh. Only nodes such as weights add up over calls
             for source, _ in node.edges:
                 if source not in seen:
                     seen.add(source)

@@ -1,8 +1,8 @@
 """`Op`, the form of an entry in the table of operations, and `primitive` for entries of your own.
 
 An operation is a name, a forward function on floats, and one partial derivative per input.
-Partials are written with the library's own operations, and never branch. Run on floats, they
-give a slope. Run on `Value`s, they give a graph of that slope, which can be differentiated again.
+Partials are written with the library's own operations, and never branch on a `Value`. On floats,
+they give a slope. On `Value`s, they give a graph of that slope, which can be differentiated again.
 """
 
 from __future__ import annotations
@@ -70,16 +70,16 @@ class Op:
             return self.value(operands)
         if len(operands) == 1 and hasattr(operand, "apply_op"):
             return operand.apply_op(self, operands)  # a Value: it adds a node to its graph
-        taker = None
+        value = None
         for operand in operands:
             if hasattr(operand, "apply_op"):
-                taker = operand
+                value = operand
                 if self.gradient:
                     break
             elif self.partials and _is_many(operand):
                 return self._map(operands)
-        if taker is not None:
-            return taker.apply_op(self, operands)
+        if value is not None:
+            return value.apply_op(self, operands)
         return self.value([self.constant(operand) for operand in operands])
 
     def value(self, numbers: Sequence[float]) -> float:

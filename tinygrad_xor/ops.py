@@ -1,4 +1,4 @@
-"""The table of everyday operations: each one's value, and beside it the slope that runs.
+"""The table of everyday operations: each one's value, and beside it its slopes.
 
     Op(name, forward function, slope in the first input, slope in the second input)
 
@@ -6,7 +6,7 @@ A slope receives the inputs and then the result, `out`. Take MUL: out = a * b, s
 b. The `cos` in the slope of `sin` is this table's own, so a slope can itself be differentiated.
 Operations in CAPITALS stand behind operators. `functions/special.py` has the rarer functions.
 
-`flat_if` matters only beside an infinite slope, so skip it on a first reading.
+On a first reading, skip `flat_if`, which is for infinite slopes, and `textbook`, for the pictures.
 """
 
 import math

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def refuse_if_stale(output: Value, nodes: list[Value]) -> None:
-    """Catch the training loop that forgets to compute its loss anew after each step."""
+    """Catch the loop that calls `backward()` on one and the same loss after each step."""
     if hasattr(output, "_has_been_swept"):
         for node in nodes:
             for source, number in zip(node.sources, node.numbers):
@@ -26,7 +26,7 @@ def refuse_if_stale(output: Value, nodes: list[Value]) -> None:
         output._has_been_swept = True  # type: ignore[attr-defined]
 
 
-def grads_without_flat_edges(nodes: list[Value]) -> list[float]:
+def finite_grads_or_error(nodes: list[Value]) -> list[float]:
     """Return each node's new `.grad` after a pass that met an inf or a nan, or raise its cause.
 
     An infinite slope is harmless if each path through it also crosses a flat edge, such as the low

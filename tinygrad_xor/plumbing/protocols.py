@@ -22,7 +22,8 @@ class ValueProtocols(Methods):
     if TYPE_CHECKING:  # what `Value` provides
         # fmt: off
         data: float; grad: float; label: str; op: Op | None; born: int  # noqa: E702
-        _a: Any; _x: float; _da: float; _b: Any; _y: float; _db: float  # noqa: E702
+        _a: Any; _a_number: float; _a_slope: float  # noqa: E702
+        _b: Any; _b_number: float; _b_slope: float  # noqa: E702
         _wide: tuple[Sequence[Any], Sequence[float], Sequence[float]] | None
         _seen: object; _total: float  # noqa: E702
         # fmt: on
@@ -31,8 +32,8 @@ class ValueProtocols(Methods):
         if self._wide:
             return self._wide
         if self.op and len(self.op.partials) == 1:
-            return (self._a,), (self._x,), (self._da,)
-        return (self._a, self._b), (self._x, self._y), (self._da, self._db)
+            return (self._a,), (self._a_number,), (self._a_slope,)
+        return (self._a, self._b), (self._a_number, self._b_number), (self._a_slope, self._b_slope)
 
     @property
     def sources(self) -> Sequence[Any]:
