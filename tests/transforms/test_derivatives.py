@@ -311,13 +311,20 @@ def test_a_value_is_a_scalar_to_numpy():
 
 
 @pytest.mark.parametrize(
-    ("f", "name"),
+    "f",
     [
-        (lambda x: np.log(np.clip(x, 0.1, 2)).sum(), "log"),
-        (lambda x: np.arctan2(1.0, x).sum(), "atan2"),
+        lambda x: np.log(np.array([x, 1.0])).sum(),
+        lambda x: np.log(np.array([1.0, x])).sum(),
+        lambda x: np.linalg.det(np.array([[x, 1], [0, x]])),
     ],
 )
-def test_a_ufunc_that_meets_a_plain_number_points_to_our_function(f, name):
-    with pytest.raises((TypeError, AttributeError)) as caught:
-        grad(f)(np.array([1.0, 3.0]))
-    assert f"tinygrad_xor.{name} takes any mix" in caught.value.__notes__[0]
+def test_a_failure_on_a_plain_array_of_objects_names_the_cure(f):
+    with pytest.raises(TypeError) as caught:
+        grad(f)(2.0)
+    assert "np.stack or np.block" in caught.value.__notes__[0]
+
+
+def test_a_frame_that_drops_all_values_is_refused():
+    with pytest.raises(TypeError, match="a frame may drop Values"):
+        grad(lambda x: pd.DataFrame({"a": x}).sum(numeric_only=True).sum())(np.ones(2))
+    assert grad(lambda x: 3.0)(np.ones(2)).tolist() == [0, 0]

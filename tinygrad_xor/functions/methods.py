@@ -1,13 +1,14 @@
 """The functions of the table as methods: `x.exp()` is `exp(x)`.
 
-On an array of objects, NumPy's `np.exp` calls each entry's method of the same name. So these
-methods are all that it takes for NumPy to work on `Value`s.
+NumPy comes to us by its two protocols, at the end of the class. It skips them for a plain array of
+objects, as `np.array([a, b])` makes: there, `np.exp` calls each entry's method of the same name.
 """
 
 from typing import Any, Self
 
 from .. import ops
 from ..operation import Op
+from ..plumbing.arrays import numpy_protocols
 from . import special
 
 
@@ -57,3 +58,9 @@ class Methods:
     def arctan2(self: Any, x: Any) -> Any: return special.atan2(self, x)
     def hypot(self: Any, other: Any) -> Any: return special.hypot(self, other)
     # fmt: on
+
+    def __array_ufunc__(self, *args: Any, **options: Any) -> Any:
+        return numpy_protocols().call_ufunc(self, *args, **options)
+
+    def __array_function__(self, *args: Any) -> Any:
+        return numpy_protocols().call_function(self, *args)

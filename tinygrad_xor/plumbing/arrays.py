@@ -1,5 +1,7 @@
 """Telling an array from a number, and making one. NumPy is imported only once one was passed in."""
 
+from functools import cache
+from importlib import import_module
 from typing import Any
 
 
@@ -14,7 +16,14 @@ def to_array(entries: list[Any], shape: tuple[int, ...]) -> Any:
     import numpy as np
 
     kinds = set(map(type, entries))
-    dtype: Any = (
-        kinds.pop() if kinds in ({int}, {bool}) else float if kinds <= {float, int} else object
-    )
-    return np.fromiter(entries, dtype, len(entries)).reshape(shape)
+    dtype: Any = float if kinds <= {float, int} else object
+    array = np.fromiter(entries, type(entries[0]) if kinds in ({int}, {bool}) else dtype)
+    if any(hasattr(kind, "apply_op") for kind in kinds):
+        array = array.view(numpy_protocols().ValueArray)
+    return array.reshape(shape)
+
+
+@cache
+def numpy_protocols() -> Any:
+    """Load the module that runs NumPy's functions on `Value`s."""
+    return import_module("...transforms.numpy_protocols", __name__)

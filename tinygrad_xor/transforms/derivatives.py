@@ -13,6 +13,7 @@ connected to it. So then the sweep runs on `Value`s, and otherwise on floats. No
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from math import isclose, isfinite
@@ -39,6 +40,10 @@ Function = Callable[..., Any]
 Argnums = int | Sequence[int]
 
 _SINGLE = LEAF, Structure(ARRAY)  # a number, or an array with no axes
+PLAIN_ARRAY = (
+    "np.array([...]) and np.asarray(x) make plain arrays of objects, on which NumPy can do little. "
+    "Keep x as it came, and put Values together with np.stack or np.block."
+)
 
 
 class Gradient(Protocol):
@@ -175,7 +180,8 @@ class _Run:
         try:
             returned = f(*args, **kwargs)
         except (TypeError, AttributeError) as error:
-            _explain_a_mixed_array(error)
+            if re.search(r"ufunc '|loop of ufunc|'float' object has no", str(error)):
+                error.add_note(PLAIN_ARRAY)
             raise
         finally:
             for variable in self.variables:
@@ -188,10 +194,12 @@ class _Run:
             returned, self.aux = returned
         self.outputs, self.output_structure = read_numbers(returned, "the result of f")
 
-        if any(_has_foreign_arrays(given[i], part) for i, part in zip(positions, parts)):
+        self.ends = [output for output in self.outputs if isinstance(output, Value)]
+        # f got a NumPy array for a series or a tensor, or it lost every Value, as pandas may.
+        suspect = is_foreign_array if self.ends else is_array
+        if any(_holds(suspect, given[i], part) for i, part in zip(positions, parts)):
             _refuse_another_function(self.outputs, partial(f, *given, **kwargs), has_aux)
 
-        self.ends = [output for output in self.outputs if isinstance(output, Value)]
         self.nodes = topological_order(*self.ends, since=self.start)
         self.reaches_outside = bool(self.nodes) and self.nodes[0].born < self.start
         passed = [number for number in point if isinstance(number, Value)]
@@ -237,27 +245,14 @@ class _Run:
         return [x if type(x) is float else number_of(x) for x in results]
 
 
-def _explain_a_mixed_array(error: Exception) -> None:
-    """NumPy's log of an array of objects calls each entry's .log(), and a float has none."""
-    cause = error if isinstance(error, AttributeError) else error.__cause__
-    is_on_a_number = isinstance(cause, AttributeError) and isinstance(cause.obj, float | int)
-    if is_on_a_number and hasattr(Value, name := getattr(cause, "name", None) or ""):
-        error.add_note(
-            f"NumPy's {name} cannot take plain numbers among Values, as np.maximum, np.clip and "
-            f"np.where leave them. tinygrad_xor.{name.replace('arc', 'a')} takes any mix."
-        )
-
-
-def _has_foreign_arrays(tree: Any, structure: Structure) -> bool:
-    if structure is LEAF or (
-        structure.kind is list and structure.parts.count(LEAF) == structure.size
-    ):
-        return False
-    return any(map(is_foreign_array, flatten(tree, is_leaf=is_array)[0]))
+def _holds(test: Callable[[Any], bool], tree: Any, structure: Structure) -> bool:
+    if structure.parts.count(LEAF) == len(structure.parts):  # it has no containers within
+        return structure.kind == ARRAY and test(tree)
+    return any(map(test, flatten(tree, is_leaf=is_array)[0]))
 
 
 def _refuse_another_function(outputs: list[Any], plain: Function, has_aux: bool) -> None:
-    """f got a NumPy array for a series or a tensor. Make sure that this made no difference."""
+    """Make sure that f gives the same result for the arguments as they were passed."""
     try:
         expected = read_numbers(plain()[0] if has_aux else plain())[0]
     except (TypeError, AttributeError):  # it is written for Values, and so for what it got
@@ -267,8 +262,9 @@ def _refuse_another_function(outputs: list[Any], plain: Function, has_aux: bool)
         isclose(a, b, rel_tol=1e-5, abs_tol=1e-9) for a, b in pairs
     ):
         raise TypeError(
-            "f gets a NumPy array in the place of a pandas or PyTorch one, and then gives another "
-            "result, as std() and labels do: write f for NumPy, and pass np.asarray(x)"
+            "f gives another result on an array of Values than on x itself: pandas and PyTorch "
+            "have their own std() and labels, and a frame may drop Values. Write f for NumPy "
+            "alone, and pass np.asarray(x)"
         )
 
 

@@ -38,7 +38,7 @@ _NUMBERS = {float, int}
 
 def is_foreign_array(thing: object) -> bool:
     """Say whether this is an array whose arithmetic may differ from plain NumPy's."""
-    return is_array(thing) and type(thing).__name__ != "ndarray"
+    return is_array(thing) and thing.__class__.__name__ not in ("ndarray", "ValueArray")
 
 
 def flatten(
