@@ -180,7 +180,7 @@ class _Run:
         try:
             returned = f(*args, **kwargs)
         except (TypeError, AttributeError) as error:
-            if re.search(r"ufunc '|loop of ufunc|'float' object has no", str(error)):
+            if re.match(r"(Cannot cast |loop of )?ufunc |'float' object has no", str(error)):
                 error.add_note(PLAIN_ARRAY)
             raise
         finally:
