@@ -16,8 +16,8 @@ from dataclasses import dataclass, field
 from math import copysign, hypot, isfinite, nan
 from statistics import median
 
-from .claims import Claim
-from .differences import Curve, Slope, glance
+from .finite_differences import Curve, Slope, glance
+from .given_gradient import Claim
 from .precision import DOUBLE, Precision
 from .verdicts import ROUNDING, Claimed, Comparison, compare
 

@@ -15,7 +15,7 @@ from ...plumbing.extras import require
 from ...plumbing.floats import describe, is_real
 from ...transforms.derivatives import Function
 from ...transforms.trees import LEAF, flatten, rebuild
-from .layout import Layout
+from .flattening import Layout
 
 
 def read_domain(domain: Any, count: int, functions: Sequence[Function]) -> tuple[Any, list[Any]]:

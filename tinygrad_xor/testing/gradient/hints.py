@@ -6,8 +6,8 @@ from math import dist, inf, isnan, log10, nan
 
 from ...operation import Op, Primitive, flat
 from ...transforms.sweeps import Step
-from .differences import Curve
 from .directions import Examiner, Group
+from .finite_differences import Curve
 from .verdicts import Claimed, Comparison, compare
 
 MAX_RULES_CHECKED = 3000

@@ -3,7 +3,7 @@
 from math import inf, sqrt
 from typing import NamedTuple
 
-from .differences import Curve, Slope, glance, largest_jump, measure, moderate_step
+from .finite_differences import Curve, Slope, glance, largest_jump, measure, moderate_step
 from .precision import DOUBLE
 
 ROUNDING = 1e-9  # the relative error that a right formula is allowed

@@ -19,7 +19,7 @@ from ...plumbing.floats import describe, finite, is_real
 from ...transforms.derivatives import Function
 from ...transforms.sweeps import Graph, Step, local_slopes, recorded_sweep
 from ...transforms.trees import LEAF, flatten, rebuild
-from .layout import Layout, library_of, shape_of
+from .flattening import Layout, library_of, shape_of
 from .precision import DOUBLE, Precision, declared
 
 
