@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..engine import Value, clock, topological_order
-from ..nn.members import Path, spell, walk
+from ..nn.attributes import Path, spell, walk
 from ..nn.module import Module
 from ..transforms.trees import flatten
 
