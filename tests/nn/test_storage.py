@@ -53,7 +53,7 @@ BROKEN = {
     "not whole JSON": TEXT[:100],
     "nested too deeply": "[" * 200_000,
     "lacks": "[1, 2]",
-    "version is 3.*upgrade": TEXT.replace('"version": 1', '"version": 3'),
+    "version is 4.*upgrade": TEXT.replace('"version": 1', '"version": 4'),
     "bias must be a list": TEXT.replace("[-1.0]", "null"),
     "2 names": TEXT.replace('"version": 1', '"version": 2, "columns": ["a"]'),
     "version is True": TEXT.replace('"version": 1', '"version": true'),

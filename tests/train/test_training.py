@@ -246,7 +246,8 @@ def test_a_recorded_history_prints_as_a_table_and_goes_into_pandas():
     assert frame.iloc[0, :6].tolist() == [1, *before, history.loss[0]]
     assert frame.iloc[-1, 6:].tolist() == weights(model)
     lines = str(history).splitlines()
-    assert lines[0].split() == list(frame.columns)
+    assert lines[0].split()[:3] == ["epoch", "error", "output[0]"]
+    assert max(map(len, lines)) <= 120 and "12 more columns" in lines[-1]
     assert [line.split()[0] for line in lines[10:13]] == ["10", "...", "21"]
     assert list(pd.DataFrame(fit(model, XS, YS, epochs=2)).columns) == ["epoch", "error"]
 

@@ -1,4 +1,4 @@
-"""Neural networks, and all that it takes to train them."""
+"""Neural networks, their losses and their optimizers."""
 
 from .history import History
 from .layers import MLP, Embedding, Layer, Neuron

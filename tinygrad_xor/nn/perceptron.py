@@ -6,8 +6,6 @@ from ..lists import dot
 from ..operation import Op, flat
 from ..plumbing.floats import assign, entries
 from ..plumbing.settings import read_count, read_setting
-from ..train.data import read_samples
-from ..train.frames import by_name, column_names
 from .layers import Neuron
 
 
@@ -44,6 +42,9 @@ class Perceptron(Neuron):
 
     def fit(self, xs: Any, ys: Any, lr: float = 0.1, max_epochs: int = 1000) -> PerceptronRun:
         """Go through the rows in order, and after each mistake move the line towards its row."""
+        from ..train.data import read_samples
+        from ..train.frames import by_name, column_names
+
         lr, max_epochs = read_setting(lr, "lr"), read_count(max_epochs, "max_epochs")
         inputs, targets = read_samples(by_name(xs, self.input_columns, "xs"), ys)
         self.predict(inputs[:1])  # checks the width
@@ -60,10 +61,8 @@ class Perceptron(Neuron):
             for x, target in zip(map(entries, inputs), targets, strict=True):
                 if error := target - threshold(dot(w, x, b)):
                     converged = False
-                    w, b = (
-                        [wi + lr * error * xi for wi, xi in zip(w, x, strict=True)],
-                        b + lr * error,
-                    )
+                    w = [wi + lr * error * xi for wi, xi in zip(w, x, strict=True)]
+                    b += lr * error
             assign([*self.w, self.b], [*w, b])
             if converged:
                 return PerceptronRun(epoch, True)

@@ -1,11 +1,14 @@
 """Finding the weights that a model uses, and that no step of training would move."""
 
 from collections.abc import Callable, Sequence
+from types import FunctionType, MemberDescriptorType, ModuleType
 from typing import Any
 
+from ..compiler.reach import TRUSTED
 from ..engine import Value, clock, topological_order
-from ..nn.attributes import Path, spell, walk
+from ..nn.attributes import COMPUTED, Opener, Path, opener_of, spell, walk
 from ..nn.module import Module
+from ..operation import Op
 from ..transforms.trees import flatten
 
 
@@ -37,16 +40,13 @@ def older_nodes(moment: int, output: Any) -> list[Value]:
 
 def held_by(model: Module, skip: set[Value], everywhere: bool = False) -> dict[Value, Path]:
     """Return the `Value`s that a model holds, but for those in `skip`, with the way to each."""
-    found = walk(model, Module, skip, everywhere)
+    found = walk(model, Module, skip, _opener_of_anything if everywhere else opener_of)
     return {v: path for path, v in found if isinstance(v, Value) and v not in skip}
 
 
 def _fault(weight: Value, findable: dict[Value, Path]) -> str:
     if weight.op:
-        return (
-            f"was computed (by {weight.op}), so it cannot be trained: "
-            "write Value(0.1 * number), not 0.1 * Value(number)"
-        )
+        return COMPUTED
     if weight in findable:
         return (
             "was made on the first call, so the optimizer lacks it: "
@@ -56,3 +56,25 @@ def _fault(weight: Value, findable: dict[Value, Path]) -> str:
         "would be neither trained nor saved, since parameters() does not look in a set, a plain "
         "object or a class attribute: keep it on self, alone or in a list, dict or Module"
     )
+
+
+def _opener_of_anything(holder: type, kind: type) -> Opener | None:
+    if issubclass(holder, set | frozenset):
+        return "", lambda items: dict(enumerate(items))  # its members have no names
+    if (usual := opener_of(holder, kind)) and not usual[0].startswith("."):
+        return usual
+    is_opaque = issubclass(holder, Value | Op | FunctionType | ModuleType)
+    if is_opaque or holder.__module__.partition(".")[0] in TRUSTED:  # such as a frame, or a figure
+        return None
+    return ".{}", _all_attributes
+
+
+def _all_attributes(thing: Any) -> dict[str, Any]:
+    """Return an object's attributes, those of its class included."""
+    found: dict[str, Any] = {}
+    for owner in [*type(thing).__mro__[-2::-1], thing]:  # from just below `object`
+        for name, part in getattr(owner, "__dict__", {}).items():
+            is_slot = type(part) is MemberDescriptorType and owner is not thing
+            if not str(name).startswith("__") and type(part) is not FunctionType:
+                found[name] = getattr(thing, name, None) if is_slot else part
+    return found
