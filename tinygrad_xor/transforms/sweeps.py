@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from math import isfinite
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..ops import DOT, MUL
 from ..plumbing.guards import failure
@@ -127,35 +127,3 @@ def without_flat_paths(graph: Graph, outputs: Sequence[Value]) -> Graph:
         if node in needed:
             needed.update([source for _, source, _ in moving[node]])
     return {node: edges for node, edges in moving.items() if node in needed}
-
-
-class Step(NamedTuple):
-    """One use of the chain rule: the `operand` got `upstream * slope`, making `total`."""
-
-    node: Value
-    position: int
-    operand: Value
-    slope: float
-    upstream: float
-    total: float
-
-
-def recorded_sweep(graph: Graph, output: Value) -> tuple[list[Step], Exception | None]:
-    """Return the steps of a backward pass, edge by edge, and the error that stopped it, if any."""
-    steps: list[Step] = []
-
-    def sweep(graph: Graph) -> None:
-        steps.clear()
-        grads = {output: 1.0}
-        for node in reversed(graph):
-            for position, source, slope in graph[node] if node in grads else ():
-                grads[source] = total = grads.get(source, 0.0) + slope * grads[node]
-                if not isfinite(total):
-                    raise failure(node, slope)
-                steps.append(Step(node, position, source, slope, grads[node], total))
-
-    try:
-        carefully(sweep, graph, [output])
-    except (ValueError, ArithmeticError) as error:
-        return steps, error
-    return steps, None

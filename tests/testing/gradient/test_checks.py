@@ -1,6 +1,7 @@
 import itertools
 import math
 import random
+from types import SimpleNamespace
 
 import awkward
 import numpy as np
@@ -14,6 +15,10 @@ from tinygrad_xor.operation import TABLE
 from tinygrad_xor.testing import check_gradient, check_model
 
 SAMPLES = list(awkward.samples())
+
+
+def rosenbrock(x):
+    return np.sum(100 * (x[1:] - x[:-1] ** 2) ** 2 + (1 - x[:-1]) ** 2)
 
 
 @pytest.mark.parametrize(
@@ -46,6 +51,11 @@ def test_no_false_alarm_and_no_miss_on_awkward_functions(name, f, x, slope, is_v
         (lambda x: tx.relu(x) + 5, -1e-3, "pass"),
         (lambda x: x * x, 0, "pass"),
         (lambda x: x**3, 0, "pass"),
+        (lambda x: (x - 1) ** 2, 1, "pass"),
+        (rosenbrock, np.ones(2), "pass"),
+        (rosenbrock, np.ones(50), "pass"),
+        (lambda x: [x, x], 1e308, "pass"),
+        (lambda x: 1e-20 * (x > 1), 1, "kink"),
         (tx.cos, 0, "pass"),
         (tx.sin, math.pi / 2, "pass"),
         (lambda x: x[0] ** 2, [3, 4], "pass"),
@@ -335,7 +345,9 @@ def only_positive(x):
         only_positive,
         lambda x: math.sqrt(x),
         lambda x: sum(map(math.log, [x])),
+        lambda x: SimpleNamespace(act=math.log).act(x),
         lambda x: np.linalg.cholesky([[x]]),
+        lambda x: (torch := pytest.importorskip("torch")).linalg.cholesky(torch.tensor([[x]])),
         lambda x: 1 / (x + 1),
         lambda x: tx.grad(tx.sqrt)(x + 1),
     ],
@@ -354,7 +366,7 @@ def unpacks(x):
     [
         unpacks,
         lambda x: np.ones(2) @ np.ones(3) / math.sqrt(2),
-        lambda x: np.dot(np.ones(2), np.ones(3)),
+        lambda x: np.dot(np.ones(2) / math.sqrt(3), np.ones(3)),
         lambda x: np.ones(2).reshape(3),
         lambda x: np.stack([np.ones(2), np.ones(3)]),
         lambda x: tx.dot([x], [x, x]),
@@ -421,7 +433,7 @@ def test_a_random_model_is_told_so():
         (lambda x: 1e30 + math.sin(x), 1, 0, "inconclusive"),
         (lambda x: (math.sin(x) + 1e14 - 1e14) * x, 1.62, 0.919118, "inconclusive"),
     ],
-    ids=["rounding", "faint kink", "ripple", "one side", "noisy top", "drowned", "two-way stairs"],
+    ids=["rounding", "faint kink", "ripple", "one side", "noisy top", "drowned", "two-way jumps"],
 )
 def test_verdicts_on_formulas_near_the_limits(f, x, slope, verdict):
     assert check_gradient(f, x, lambda x: slope).verdict == verdict
@@ -433,7 +445,7 @@ def test_cancellation_that_leaves_one_digit_is_no_false_alarm(x):
     assert result.verdict == "inconclusive"
 
 
-def test_a_point_just_beside_a_stair_is_no_false_alarm():
+def test_a_point_just_beside_a_jump_is_no_false_alarm():
     def f(x):
         return (1 - math.cos(x - 1e-4)) / (x - 1e-4) ** 2
 
@@ -445,3 +457,36 @@ def test_a_point_just_beside_a_stair_is_no_false_alarm():
 )
 def test_a_slope_that_rounding_takes_from_autodiff_is_neither_a_pass_nor_a_fault(f):
     assert check_gradient(f, 0.3).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize("gradient", [None, lambda x: 3 * (x - 1) ** 2])
+def test_a_jump_of_rounding_right_at_the_point_is_no_kink(gradient):
+    result = check_gradient(lambda x: x**3 - 3 * x**2 + 3 * x - 1, 0.9999901615806505, gradient)
+    assert result.verdict in ("pass", "inconclusive")
+
+
+def dropped_by_pandas(x):
+    return pd.DataFrame({"a": x}).sum(numeric_only=True).sum()
+
+
+@pytest.mark.parametrize(
+    ("f", "numbers"),
+    [
+        (dropped_by_pandas, "3 on plain numbers, but 0 under"),
+        (lambda x: sum(~(v > 0) * v for v in x), "0 on plain numbers, but -6 under"),
+        (lambda x: x[0] if isinstance(x[0], float) else x, "nan on plain numbers, but 2 under"),
+    ],
+)
+def test_a_value_that_differs_under_autodiff_is_a_failure_with_that_cause(f, numbers):
+    result = check_gradient(f, np.array([1.0, 2.0]))
+    assert result.verdict == "fail" and numbers in str(result)
+
+
+def test_the_slope_is_measured_on_plain_numbers_even_where_the_values_agree():
+    assert check_gradient(dropped_by_pandas, np.array([1.0, -1.0])).verdict == "fail"
+
+
+def test_float32_data_and_a_branch_for_values_alone_do_not_spoil_a_pass():
+    data = np.float32([0.3, 1.7])
+    assert check_gradient(lambda x: np.sum(np.sin(x * data)), 0.7).resolution < 1e-7
+    assert check_gradient(lambda x: x.exp() if x > 0 else 1 + x + x * x / 2, 0)

@@ -4,7 +4,7 @@ from contextlib import contextmanager, nullcontext
 
 import numpy as np
 import pytest
-from hypothesis import settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.database import InMemoryExampleDatabase
 from testing.gradient import layers
@@ -160,3 +160,11 @@ def test_every_part_of_an_interval_is_visited():
     points = []
     assert_gradient(math.exp, (1, 2), lambda x: points.append(x) or math.exp(x))
     assert {int(40 * (x - 1)) for x in points} >= set(range(40))
+
+
+@settings(max_examples=5)
+@given(st.floats(1, 2))
+def test_it_works_within_a_hypothesis_test(k):
+    assert_gradient(lambda x: math.sin(k * x), (-1, 1), lambda x: k * math.cos(k * x))
+    with pytest.raises(AssertionError, match="wrong gradient"):
+        assert_gradient(math.sin, (-1, 1), lambda x: k + 1)

@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 from math import copysign, hypot, isfinite, nan
 from statistics import median
 
-from .finite_differences import Curve, Slope, glance
+from .finite_differences import Curve, central
 from .given_gradient import Claim
 from .precision import DOUBLE, Precision
 from .verdicts import ROUNDING, Claimed, Comparison, compare
@@ -36,7 +36,6 @@ class Group:
     entries: Sequence[int]
     shape: tuple[int, ...] = ()
     found: dict[int, Comparison] = field(default_factory=dict)
-    evidence: list[tuple[Direction, Comparison]] = field(default_factory=list)
     together: Comparison | None = None  # a mismatch that shows in no single entry
 
     @property
@@ -90,42 +89,54 @@ class Examiner:
         return median([abs(self.point[i]) for i in group.entries]) or 1.0
 
     def _examine(self, group: Group) -> None:
-        entries, standard = group.entries, self.standard
         if len(self.point) > 1:
-            scale = max([self.sizes[i] for i in entries])
+            scale = max([self.sizes[i] for i in group.entries])
             reference = max(scale, NEGLIGIBLE * self.largest)
-            self.standard = standard = standard._replace(scale=scale, reference=reference)
+            self.standard = self.standard._replace(scale=scale, reference=reference)
 
-        is_few = len(self.point) <= FEW or len(entries) <= 3
-        for i in entries if is_few else ():
-            self._alone(group, i)
-        if is_few and (self.precision is DOUBLE or len(entries) == 1 or group.is_located):
-            return
-        # The first direction is to confirm the entries. In the others a common error adds up,
-        # however faint it is: a factor along the gradient, and a forgotten penalty along x.
-        suspects = []
-        for signs in [None] * (not is_few) + [self.claim.slopes, self.point]:
-            direction = self._direction(group, None if standard.tolerance else signs)
-            first = group.evidence[0][1] if signs else None
-            found = self._together(direction, first)
-            group.evidence.append((direction, found))
-            if found.is_disputed or (not signs and found.verdict != "pass"):
-                suspects.append((direction, found))
-            if found.verdict == "fail":
-                self.has_failed, suspects = True, suspects[-1:]
-                break
-        if not is_few and suspects:
-            self._narrow(group, *suspects[0], Counter())
-        elif not is_few:
-            self._confirm(group, *group.evidence[0])
-        if not (group.is_located or standard.tolerance):
-            group.together = next((found for _, found in suspects if found.is_disputed), None)
+        if len(self.point) <= FEW or len(group.entries) <= 3:
+            for i in group.entries:
+                group.found[i] = self._compare({i: 1.0})
+        else:
+            direction = self._direction(group, None)
+            if (found := self._compare(direction)).verdict == "pass":
+                self._confirm(group, direction, found)
+            else:
+                self._halve(group, direction, Counter())
+            if found.is_disputed and not (group.is_located or self.standard.tolerance):
+                group.together = found
 
-    def _alone(self, group: Group, i: int) -> None:
-        curve, x, claim = self._line({i: 1.0})
-        quick = glance(curve, x, claim.noise, self.precision.first_step * max(abs(x), 1.0))
-        group.found[i] = found = self._compare(curve, x, claim, quick)
-        group.evidence.append(({i: 1.0}, found))
+        # With few digits, a faint error in every entry may show only where it adds up:
+        # a factor along the gradient, and a forgotten penalty along x.
+        is_settled = group.is_located or len(group.entries) == 1 or self.standard.tolerance
+        if self.precision is not DOUBLE and not is_settled:
+            for signs in self.claim.slopes, self.point:
+                found = self._compare(self._direction(group, signs))
+                if found.is_disputed and (found.verdict == "fail" or not group.together):
+                    group.together = found
+
+    def _halve(self, group: Group, direction: Direction, tally: Counter[str]) -> None:
+        """Measure along each half of a direction that did not pass, down to single entries."""
+        moves = list(direction.items())
+        for half in dict(moves[: len(moves) // 2]), dict(moves[len(moves) // 2 :]):
+            if any(tally[verdict] >= limit for verdict, limit in ENOUGH.items()):
+                return
+            if len(half) == 1:
+                [i] = half
+                group.found[i] = self._compare({i: 1.0})
+                tally[group.found[i].verdict] += 1
+                continue
+            curve, x, claim = self._line(half)
+            quick = central(curve, x, claim.noise, stop=claim.is_refuted)
+            if claim.is_confirmed(quick):
+                self._confirm(group, half, claim.verdict("pass", quick))
+            else:
+                self._halve(group, half, tally)
+
+    def _compare(self, direction: Direction) -> Comparison:
+        found = compare(*self._line(direction), is_suspect=self.has_failed)
+        self.has_failed |= found.verdict == "fail"
+        return found
 
     def _direction(self, group: Group, signs: Sequence[float] | None) -> Direction:
         direction, typical = {}, self._typical(group)
@@ -134,51 +145,6 @@ class Examiner:
             speed = self.rng.uniform(1, 1.5) * max(abs(self.point[i]) / 8, typical, 1.0)
             direction[i] = copysign(speed, (signs and signs[i]) or self.rng.random() - 0.5)
         return direction
-
-    def _together(self, direction: Direction, first: Comparison | None) -> Comparison:
-        """Measure along a direction. After the `first`, it need only show nothing amiss."""
-        curve, x, claim = self._line(direction)
-        if first and first.verdict == "pass" and self.precision is DOUBLE:  # digits to spare
-            quick = glance(curve, x, first.noise, min(first.step, 0.01), known_noise=True)
-            if claim.agrees(quick) and isfinite(quick.error):
-                return claim.verdict("pass", quick)
-        quick = glance(curve, x, claim.noise, self.precision.first_step)
-        if first and abs(claim.value - quick.value) <= 2 * claim.allowed(quick):
-            return claim.verdict("pass", quick)
-        return self._compare(curve, x, claim, quick)
-
-    def _compare(self, curve: Curve, x: float, claim: Claimed, quick: Slope) -> Comparison:
-        is_wrong = quick.is_resolved and claim.is_refuted(quick) and not claim.is_confirmed(quick)
-        if is_wrong and self.has_failed:
-            return claim.verdict("fail", quick)  # one failure has already been confirmed with care
-        return compare(curve, x, claim, quick)
-
-    def _narrow(
-        self, group: Group, direction: Direction, whole: Comparison, tally: Counter[str]
-    ) -> None:
-        """Look at each half of a direction that did not pass, with the step found for the whole."""
-        moves = list(direction.items())
-        for half in dict(moves[: len(moves) // 2]), dict(moves[len(moves) // 2 :]):
-            if any(tally[verdict] >= limit for verdict, limit in ENOUGH.items()):
-                return
-            (i, speed), *others = half.items()
-            curve, x, claim = self._line(half if others else {i: 1.0})
-            if whole.verdict == "fail":
-                step = min(whole.step, 0.01) * (1.0 if others else abs(speed))
-                quick = glance(curve, x, whole.noise, step, known_noise=True)
-            else:
-                quick = glance(curve, x, claim.noise, self.precision.first_step * max(abs(x), 1.0))
-            if claim.is_confirmed(quick):
-                self._confirm(group, half, claim.verdict("pass", quick))
-            elif others:
-                self._narrow(group, half, whole, tally)
-            else:
-                if whole.verdict == "fail" and claim.is_refuted(quick):
-                    group.found[i] = claim.verdict("fail", quick)
-                    group.evidence.append(({i: 1.0}, group.found[i]))
-                else:
-                    self._alone(group, i)
-                tally[group.found[i].verdict] += 1
 
     def _confirm(self, group: Group, direction: Direction, found: Comparison) -> None:
         """Pass each entry of a direction: its slope is the claimed one, to within the error."""

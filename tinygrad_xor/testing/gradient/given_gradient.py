@@ -17,10 +17,12 @@ from ...operation import Primitive
 from ...plumbing.arrays import is_array
 from ...plumbing.floats import describe, finite, is_real
 from ...transforms.derivatives import Function
-from ...transforms.sweeps import Graph, Step, local_slopes, recorded_sweep
+from ...transforms.sweeps import careful_reverse, local_slopes
 from ...transforms.trees import LEAF, flatten, rebuild
 from .flattening import Layout, library_of, shape_of
 from .precision import DOUBLE, Precision, declared
+
+LocalSlope = tuple[Value, int, float]  # a node, the position of an input, and the slope in it
 
 
 @dataclass
@@ -30,7 +32,7 @@ class Claim:
     slopes: list[float]
     precision: Precision = DOUBLE
     problem: str = ""  # why the slopes are nan, if they are
-    steps: Sequence[Step] | None = None  # of the sweep, if our autodiff made it
+    edges: Sequence[LocalSlope] | None = None  # what our autodiff multiplied, if it made the claim
     noise: float = 0.0  # the rounding error of f
     slack: Sequence[float] = ()  # and that of each slope
     rows: Sequence[list[float]] = ()  # of the Jacobian, if one was given
@@ -96,31 +98,27 @@ def _read(gradient: Any, path: tuple[Any, ...], shape: tuple[int, ...], what: st
 
 def from_autodiff(output: Any, variables: list[Value]) -> Claim:
     if not isinstance(output, Value):
-        return Claim([0.0] * len(variables), steps=[])
+        return Claim([0.0] * len(variables), edges=[])
     graph = local_slopes(topological_order(output), variables)
-    steps, error = recorded_sweep(graph, output)
-    if error:
-        return Claim([nan] * len(variables), problem=str(error), steps=_failed_steps(graph))
-    grads = {output: 1.0} | {step.operand: step.total for step in steps}
+    edges = [(node, i, slope) for node in reversed(graph) for i, _, slope in graph[node]]
+    try:
+        grads = careful_reverse(graph, output)
+    except (ValueError, ArithmeticError) as error:  # only a user's partial can be at fault
+        failed = [
+            (v, i, nan) for v, i, s in edges if isinstance(v.op, Primitive) and not isfinite(s)
+        ]
+        return Claim([nan] * len(variables), problem=str(error), edges=failed)
     # Each node is rounded, and the gradient says how far that moves the output. Likewise a sum
     # of paths is only as exact as its largest terms, however much of them cancels.
     epsilon = DOUBLE.epsilon
     noise = sum(epsilon * abs(node.data * grad) for node, grad in grads.items() if graph.get(node))
     size: dict[Any, float] = defaultdict(float, {output: 8 * epsilon})
-    for step in steps:
-        size[step.operand] += size[step.node] * abs(step.slope)
+    for node in grads:
+        for _, source, slope in graph[node]:
+            size[source] += size[node] * abs(slope) if isfinite(slope) else 0.0
     slopes = [grads.get(variable, 0.0) for variable in variables]
-    return Claim(slopes, steps=steps, noise=noise / 4, slack=[size[v] for v in variables])
-
-
-def _failed_steps(graph: Graph) -> list[Step]:
-    """List the edges where a user's partial gives no number, with the slope nan."""
-    return [
-        Step(node, position, source, nan, nan, nan)
-        for node, edges in graph.items()
-        for position, source, slope in edges
-        if isinstance(node.op, Primitive) and not isfinite(slope)
-    ]
+    edges = [edge for edge in edges if edge[0] in grads and isfinite(edge[2])]
+    return Claim(slopes, edges=edges, noise=noise / 4, slack=[size[v] for v in variables])
 
 
 def foreign_vjp(f: Function, x: Layout) -> Function | None:

@@ -5,9 +5,9 @@ from functools import partial
 from math import dist, inf, isnan, log10, nan
 
 from ...operation import Op, Primitive, flat
-from ...transforms.sweeps import Step
 from .directions import Examiner, Group
 from .finite_differences import Curve
+from .given_gradient import LocalSlope
 from .verdicts import Claimed, Comparison, compare
 
 MAX_RULES_CHECKED = 3000
@@ -33,22 +33,18 @@ def pattern(comparisons: Sequence[Comparison]) -> str:
 
 
 def array_pattern(group: Group, slopes: Sequence[float], point: Sequence[float]) -> str:
-    """Try out mended gradients against all that was measured in one array."""
-    evidence = [(d, found) for d, found in group.evidence if found.verdict in ("pass", "fail")]
-
-    def along(numbers: Sequence[float] | dict[int, float]) -> list[float]:
-        return [sum([numbers[i] * speed for i, speed in d.items()]) for d, _ in evidence]
-
-    if len(group.shape) == 2:
+    """Try out mended gradients against the wrong entries of one array."""
+    wrong = {i: found for i, found in group.found.items() if found.verdict == "fail"}
+    if wrong and len(group.shape) == 2:
         # Also for a matrix that is not square: its transpose may have been reshaped to fit.
-        rows, columns = group.shape
-        source = [c * rows + r for r in range(rows) for c in range(columns)]
-        flipped = along({i: slopes[group.entries[k]] for i, k in zip(group.entries, source)})
-        if _fits(1, [(g, f.measured, f.allowed) for g, (_, f) in zip(flipped, evidence)]):
+        (rows, columns), start = group.shape, group.entries[0]
+        places = [divmod(i - start, columns) for i in wrong]
+        flipped = [slopes[start + column * rows + row] for row, column in places]
+        if _fits(1, [(g, f.measured, f.allowed) for g, f in zip(flipped, wrong.values())]):
             return "the gradient is transposed"
     if guess := pattern(group.comparisons):
         return guess
-    gaps = [(f.measured - f.claimed, x, f.allowed) for x, (_, f) in zip(along(point), evidence)]
+    gaps = [(f.measured - f.claimed, point[i], f.allowed) for i, f in wrong.items()]
     if sum([x != 0 for _, x, _ in gaps]) > 1 and _fits(factor := _best_factor(gaps), gaps):
         return (
             f"the gradient lacks a term of {factor:.4g} times {group.name}: is the slope of a "
@@ -101,15 +97,15 @@ def _fits(factor: float, pairs: list[tuple[float, float, float]]) -> bool:
     return all(abs(a - factor * b) <= spread * error for a, b, error in pairs)
 
 
-def blame(steps: Sequence[Step]) -> tuple[str, str]:
+def blame(local_slopes: Sequence[LocalSlope]) -> tuple[str, str]:
     """Check each local slope by itself. Return the worst verdict among them, and its reason."""
     reasons = {"pass": ""}
-    users_first = sorted(steps, key=lambda step: not isinstance(step.node.op, Primitive))
-    for step in users_first[:MAX_RULES_CHECKED]:
-        op, inputs, position = step.node.op, tuple(step.node.numbers), step.position
+    users_first = sorted(local_slopes, key=lambda edge: not isinstance(edge[0].op, Primitive))
+    for node, position, slope in users_first[:MAX_RULES_CHECKED]:
+        op, inputs = node.op, tuple(node.numbers)
         assert op is not None
         call, curve = op.spell(inputs), Curve(partial(_vary, op, inputs, position))
-        found = compare(curve, inputs[position], Claimed(step.slope))
+        found = compare(curve, inputs[position], Claimed(slope))
         if found.verdict == "fail" and _has_kink(op, inputs):  # as for clip(1, 1, 1)
             found = found._replace(verdict="kink")
         if found.verdict == "fail":

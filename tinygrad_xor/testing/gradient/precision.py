@@ -42,14 +42,14 @@ def observed(
         return DOUBLE
     for seed in range(12):  # short numbers may be chance, so look at more
         with suppress(Exception):  # f may be undefined there
-            results = results + f(jiggled(point, 0.9, seed))[:10]
+            results = results + f(perturbed(point, 0.9, seed))[:10]
     # Cancellation too can leave 24 digits, but then the smaller results have fewer.
     results = sorted([y for y in results if y and isfinite(y)], key=abs)
     smaller = results[: len(results) // 2]
     return SINGLE if 22 < _digits(smaller) <= _digits(results) <= 24 else DOUBLE
 
 
-def jiggled(point: list[float], share: float, seed: int) -> list[float]:
+def perturbed(point: list[float], share: float, seed: int) -> list[float]:
     """Move each number up or down, by between half of this share of itself and all of it."""
     rng = random.Random(seed)
     return [x + rng.choice([-1, 1]) * rng.uniform(0.5, 1) * share * (x or share) for x in point]

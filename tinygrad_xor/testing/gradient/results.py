@@ -44,14 +44,14 @@ def judge(examiner: Examiner, groups: list[Group], names: list[str], where: str)
     everything = [found for group in groups for found in group.comparisons]
     result = CheckResult(_worst(everything), where)
     hints, coarsest = [claim.problem], max(examiner.precision, claim.precision)
-    if claim.steps is not None and (result.verdict == "fail" or claim.problem):
-        local, reason = blame(claim.steps)
+    if claim.edges is not None and (result.verdict == "fail" or claim.problem):
+        local, reason = blame(claim.edges)
         if local != "fail" and claim.problem:  # the engine refused, as it should
             return CheckResult("kink", where, hints=hints)
         if local in ("kink", "inconclusive"):
             return CheckResult(local, where, hints=[reason])
         result.verdict = "fail"
-        cut = "no rule was found wrong: does f cut its graph, with .data or detach()?"
+        cut = "no rule was found wrong: does f drop Values, with .data, detach() or pandas?"
         hints += [*_causes(groups, examiner), reason or cut]
     elif result.verdict == "fail":
         hints += _causes(groups, examiner)

@@ -3,12 +3,12 @@
 from math import inf, sqrt
 from typing import NamedTuple
 
-from .finite_differences import Curve, Slope, glance, largest_jump, measure, moderate_step
+from .finite_differences import Curve, Slope, central, largest_jump, moderate_step, one_sided
 from .precision import DOUBLE
 
 ROUNDING = 1e-9  # the relative error that a right formula is allowed
 MARGIN = 10.0  # a failure is this many error bounds off; nearer than that, we cannot tell
-AT_A_GLANCE = 1e-8  # in float64, a quick measurement counts only if it is this precise
+QUICK_PRECISION = 1e-8  # in float64, a quick measurement counts only if it is this precise
 
 
 class Comparison(NamedTuple):
@@ -22,10 +22,6 @@ class Comparison(NamedTuple):
     resolution: float = 0.0  # of a pass: the relative error that would have shown
     allowed: float = inf  # how far apart the two could be from rounding alone
     step: float = inf  # at which it was measured
-
-    @property
-    def noise(self) -> float:
-        return Slope(error=self.error, step=self.step).noise
 
     @property
     def is_disputed(self) -> bool:
@@ -46,7 +42,7 @@ class Claimed(NamedTuple):
     tolerance: float = 0.0  # the relative error that the user accepts
     scale: float = 0.0  # the largest slope of its array, if it is one of several
     reference: float = 0.0  # the same, or more if that array is negligible beside another
-    safe_step: float = inf  # a longer one may stride over kinks
+    safe_step: float = inf  # a longer one may pass over kinks
     terms: int = 1  # how many entries it adds up
 
     def allowed(self, slope: Slope) -> float:
@@ -73,7 +69,7 @@ class Claimed(NamedTuple):
         if self.reference or self.terms > 1:
             return allowed < self.needed / 20 * slope.scale / sqrt(self.terms)
         is_level = allowed < self.needed / 2000 * slope.scale
-        return is_level and abs(self.value) <= slope.blur + self.slack
+        return is_level and abs(self.value) <= slope.from_x + self.slack
 
     def is_refuted(self, slope: Slope) -> bool:
         return not abs(self.value - slope.value) <= MARGIN * self.allowed(slope)
@@ -88,58 +84,62 @@ class Claimed(NamedTuple):
         )
 
 
-def compare(f: Curve, x: float, claim: Claimed, quick: Slope | None = None) -> Comparison:
-    """Judge a claim about the slope of f at x. `quick` is a glance, if one has been taken."""
-    first_step = f.precision.first_step * max(abs(x), 1.0)
-    quick = quick or glance(f, x, claim.noise, first_step)
-    enough = AT_A_GLANCE if f.precision is DOUBLE and not claim.tolerance else claim.needed
+def compare(f: Curve, x: float, claim: Claimed, is_suspect: bool = False) -> Comparison:
+    """Judge a claim about the slope of f at x. `is_suspect` says that another has failed."""
+    quick = central(f, x, claim.noise)
+    enough = QUICK_PRECISION if f.precision is DOUBLE and not claim.tolerance else claim.needed
     # Noise far above rounding may be a fine ripple, which one slope alone is worth searching for.
-    is_fussy = claim.terms == 1 and enough == AT_A_GLANCE
-    error = _wary(quick, moderate_step(x) / 100).error if is_fussy else quick.error
-    if claim.is_confirmed(quick) and error < enough * claim.size(quick):
-        return claim.verdict("pass", quick)
+    is_strict = claim.terms == 1 and enough == QUICK_PRECISION
+    error = _discounted(quick, moderate_step(x) / 100).error if is_strict else quick.error
+    # At a minimum the slope has no size to go by, but those nearby have.
+    size = max(claim.size(quick), quick.scale if abs(quick.value) <= quick.error else 0.0)
+    if claim.is_confirmed(quick):
+        if error < enough * size:
+            return claim.verdict("pass", quick)
+    elif is_suspect and quick.is_resolved and claim.is_refuted(quick):
+        return claim.verdict("fail", quick)
 
-    left, right = sides = [measure(f, x, side, claim.noise) for side in (-1, 1)]
+    left, right = sides = [one_sided(f, x, side, claim.noise) for side in (-1, 1)]
     best = min(sides, key=lambda side: side.error)
     if left.kink or right.kink:
         return claim.verdict("kink", best, left.kink or right.kink)
-    if any(side.drift and side.step < 1e-4 * moderate_step(x) for side in sides):
-        return claim.verdict("inconclusive", best)  # x may be on one stair of coarse rounding
+    if any(side.jump_rate and side.step < 1e-4 * moderate_step(x) for side in sides):
+        return claim.verdict("inconclusive", best)  # x may lie between two jumps of coarse rounding
     is_resolved = left.is_resolved and right.is_resolved
     if is_resolved and abs(left.value - right.value) > MARGIN * (left.error + right.error):
         reason = f"the slope is {left.value:.7g} on the left, {right.value:.7g} on the right"
         return claim.verdict("kink", best, reason)
-    wary = [_wary(side, min(moderate_step(x), claim.safe_step)) for side in sides]
+    discounted = [_discounted(side, min(moderate_step(x), claim.safe_step)) for side in sides]
     if f.precision is not DOUBLE and is_resolved and not (left.is_flat or right.is_flat):
         # The sides have shown that f is smooth, and how noisy. Stepping both ways is more precise.
-        both = glance(f, x, min(left.noise, right.noise), first_step)
-        if all(abs(both.value - side.value) < side.error > both.error for side in wary):
-            best, sides, wary = both, [both], [_wary(both, claim.safe_step)]
+        both = central(f, x, min(left.noise, right.noise))
+        if all(abs(both.value - side.value) < side.error > both.error for side in discounted):
+            best, sides, discounted = both, [both], [_discounted(both, claim.safe_step)]
 
     all_agree = all(claim.agrees(side) or claim.is_confirmed(side) for side in sides)
     if all_agree and claim.is_confirmed(best) and (is_resolved or claim.reference):
         return claim.verdict("pass", best)
-    is_refuted = (left.is_resolved or right.is_resolved) and all(map(claim.is_refuted, wary))
+    is_refuted = (left.is_resolved or right.is_resolved) and all(map(claim.is_refuted, discounted))
     gap = claim.value - best.value
-    if is_refuted and not (_may_be_stairs(gap, left, right) or _may_be_cancelled(f, x, gap)):
+    if is_refuted and not (_may_be_rounding(gap, left, right) or _may_be_cancelled(f, x, gap)):
         return claim.verdict("fail", best)
-    return claim.verdict("inconclusive", min(wary, key=lambda side: side.error))
+    return claim.verdict("inconclusive", min(discounted, key=lambda side: side.error))
 
 
-def _wary(slope: Slope, safe_step: float) -> Slope:
-    """A long step can stride over a ripple in f, so it proves no more than a safe one would."""
+def _discounted(slope: Slope, safe_step: float) -> Slope:
+    """A long step can pass over a ripple in f, so it proves no more than a safe one would."""
     return slope._replace(error=slope.error * max(1.0, slope.step / safe_step))
 
 
 def _may_be_cancelled(f: Curve, x: float, gap: float) -> bool:
-    """Near 0, look further for stairs: (1 - cos(x)) / x**2 is so curved that a climb ends first."""
+    """Near 0, look further for jumps: (1 - cos(x)) / x**2 is so curved that steps stop short."""
     reaches = (-x / 2, x) if 0 < abs(x) < 1e-4 * moderate_step(x) else ()
     return any(largest_jump(f, x, reach) > abs(gap * x) / 100 for reach in reaches)
 
 
-def _may_be_stairs(gap: float, left: Slope, right: Slope) -> bool:
+def _may_be_rounding(gap: float, left: Slope, right: Slope) -> bool:
     """Say whether jumps on both sides could be coarse rounding, which holds the missing slope."""
-    if not (left.drift and right.drift):
+    if not (left.jump_rate and right.jump_rate):
         return False
-    drift = min(left.drift, right.drift, key=abs)  # the further jump shows a stair's width
-    return left.drift * right.drift < 0 or 0.001 < gap / drift < 1000
+    rate = min(left.jump_rate, right.jump_rate, key=abs)  # the further jump shows their spacing
+    return left.jump_rate * right.jump_rate < 0 or 0.001 < gap / rate < 1000
