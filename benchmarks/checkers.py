@@ -1,18 +1,25 @@
-"""Score gradient checkers, at their default settings, on functions of one number.
+"""Time gradient checkers, and score them at their default settings.
 
-At each point a checker sees the true slope, from mpmath, and then that slope 0.01% too large.
-These functions were written after our checker, and no test uses them. Keep it so: a function
-that has guided a change to the checker belongs in `tests/awkward.py`.
+    python benchmarks/checkers.py [part of a row's name]      the times
+    python benchmarks/checkers.py --scores [checker]          the scores: ten minutes for all
+
+The peers get the same NumPy code, as a `torch.autograd.Function` or a `jax.custom_vjp`.
+No test uses FUNCTIONS. Keep it so: one that has guided a change belongs in `tests/awkward.py`.
 """
 
 import math
-from collections.abc import Callable, Iterator
-from importlib.util import find_spec
-from typing import Any
+import sys
+import warnings
+from collections import Counter
+from functools import partial
+from pathlib import Path
 
 import mpmath
+import numpy as np
+from harness import Row, main, one_run, repeated
 
-Curve = Callable[[float], float]
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+from testing.gradient import layers
 
 # Each takes a maths module and x. The first point is an everyday one, and the others are not.
 FUNCTIONS = {
@@ -39,84 +46,98 @@ FUNCTIONS = {
 }
 
 
-def samples() -> Iterator[tuple[Curve, float, float]]:
-    """Yield a function of a float, a point, and the true slope there."""
-    for f, points in FUNCTIONS.values():
-        for x in points:
-            with mpmath.workdps(200):
-                step = mpmath.mpf(x) / 10**60
-                slope = float((f(mpmath, x + step) - f(mpmath, x - step)) / (2 * step))
-            yield (lambda x, f=f: f(math, x)), x, slope
-
-
-def ours(f: Curve, x: float, slope: float) -> str:
+def ours(f, x, vjp):
     from tinygrad_xor.testing import check_gradient
 
-    return check_gradient(f, x, gradient=lambda _: slope).verdict
+    return check_gradient(f, x, vjp=vjp).verdict
 
 
-def verdict_of(check: Callable[[], Any]) -> str:
+def ours_on_tensors(f, x, vjp):
+    layer, tensors = layers.as_torch(f, x, vjp)
+    return ours(lambda tensors: layer(*tensors), tensors, None)
+
+
+def verdict_of(check, *arguments, **options):
     """The peers accept or raise. Stepping outside the domain counts as raising."""
     try:
-        check()
+        check(*arguments, **options)
     except (AssertionError, RuntimeError, ValueError, ArithmeticError, TypeError):
         return "fail"
     return "pass"
 
 
-def pytorch(f: Curve, x: float, slope: float) -> str:
+def pytorch(f, x, vjp, fast_mode=False):
     import torch
 
-    class Claim(torch.autograd.Function):
-        @staticmethod
-        def forward(context: Any, x: Any) -> Any:
-            return torch.tensor(f(x.item()), dtype=torch.float64)
-
-        @staticmethod
-        def backward(context: Any, upstream: Any) -> Any:
-            return upstream * slope
-
-    point = torch.tensor(x, dtype=torch.float64, requires_grad=True)
-    return verdict_of(lambda: torch.autograd.gradcheck(Claim.apply, [point]))
+    return verdict_of(torch.autograd.gradcheck, *layers.as_torch(f, x, vjp), fast_mode=fast_mode)
 
 
-def jax(f: Curve, x: float, slope: float) -> str:
-    import jax
-    from jax.test_util import check_grads
+def jax(f, x, vjp):
+    import jax.test_util
 
     jax.config.update("jax_enable_x64", True)
-    claim = jax.custom_vjp(lambda x: jax.numpy.float64(f(float(x))))
-    claim.defvjp(lambda x: (claim(x), None), lambda _, upstream: (upstream * slope,))
-    return verdict_of(lambda: check_grads(claim, (jax.numpy.float64(x),), order=1, modes=["rev"]))
+    layer, arrays = layers.as_jax(f, x, vjp)
+    return verdict_of(jax.test_util.check_grads, layer, (arrays,), order=1, modes=["rev"])
 
 
-def autograd(f: Curve, x: float, slope: float) -> str:
-    import numpy as np
-    from autograd.extend import defvjp, primitive
-    from autograd.test_util import check_grads
+def one_number():
+    """Yield each function at each point, with its true slope and with one 0.01% too large."""
+    for f, points in FUNCTIONS.values():
+        for x in points:
+            with mpmath.workdps(200):
+                step = mpmath.mpf(x) / 10**60
+                slope = float((f(mpmath, x + step) - f(mpmath, x - step)) / (2 * step))
+            for kind, claim in ("right", slope), ("0.01% off", slope * 1.0001):
+                plain = lambda p, f=f: np.float64(f(math, float(p["x"])))  # noqa: E731
+                yield kind, plain, {"x": np.array(x)}, lambda p, up, s=claim: {"x": up * s}
 
-    np.random.seed(0)  # it picks a random direction
-    claim = primitive(lambda x: f(float(x)))
-    defvjp(claim, lambda out, x: lambda upstream: upstream * slope)
-    return verdict_of(lambda: check_grads(claim, modes=["rev"], order=1)(x))
+
+def of_layers(dtype):
+    """Yield each layer at 20 seeds: right, and then with a bug planted in each array in turn."""
+    for make in [*layers.LAYERS, layers.gated]:
+        for rng in map(np.random.default_rng, range(20)):
+            f, x, vjp = make(rng)
+            x = {key: array.astype(dtype) for key, array in x.items()}
+            yield "right", f, x, vjp
+            for key, index, factor in layers.bugs(rng, f, x, vjp):
+                kind = "0.1% off in an array" if index is ... else "5% off in an entry"
+                yield kind, f, x, layers.planted(vjp, key, index, factor)
 
 
-CHECKERS = {
-    "ours": ("tinygrad_xor", ours),
-    "PyTorch gradcheck": ("torch", pytorch),
-    "JAX check_grads": ("jax", jax),
-    "autograd check_grads": ("autograd", autograd),
+def print_scores(wanted):
+    """Print pass / fail / undecided for each kind of case, and each checker."""
+    checkers = {check.__name__: check for check in (ours, pytorch, jax)}
+    suites = {"one number": one_number}
+    suites |= {f"{dtype} layers": partial(of_layers, dtype) for dtype in ("float64", "float32")}
+    for suite, cases in suites.items():
+        for name in wanted or checkers:
+            tallies = {}
+            for kind, *case in cases():
+                tallies.setdefault(kind, Counter())[checkers[name](*case)] += 1
+            for kind, tally in tallies.items():
+                passed, failed = tally.pop("pass", 0), tally.pop("fail", 0)
+                print(f"| {suite}, {kind} | {name} | {passed} / {failed} / {tally.total()} |")
+
+
+def on_803_inputs(check, index, factor):
+    f, x, vjp = layers.two_layer_net(np.random.default_rng(0))
+    check(*(case := (f, x, layers.planted(vjp, "w1", index, factor))))  # it imports what it needs
+    return repeated(lambda: [check(*case) == "pass"])
+
+
+def row(index, factor, **others):
+    checks = {"ours": ours, "ours, on tensors": ours_on_tensors, "gradcheck": pytorch} | others
+    return Row(
+        {who: partial(on_803_inputs, c, index, factor) for who, c in checks.items()}, one_run
+    )
+
+
+ROWS = {  # PyTorch's fast_mode passes both of the wrong gradients
+    "803 inputs, right": row(..., 1, fast_mode=partial(pytorch, fast_mode=True)),
+    "803 inputs, one entry 5% off": row((7, 3), 1.05),
+    "803 inputs, one array 1% off": row(..., 1.01),
 }
 
 if __name__ == "__main__":
-    cases = list(samples())
-    print(f"{len(cases)} right and {len(cases)} wrong slopes\n")
-    print("| Checker | False alarms | Misses | Undecided |\n|---|--:|--:|--:|")
-    for name, (module, check) in CHECKERS.items():
-        if not find_spec(module):
-            print(f"| {name}: skipped, as it is not installed | | | |")
-            continue
-        right = [check(f, x, slope) for f, x, slope in cases]
-        wrong = [check(f, x, slope * 1.0001) for f, x, slope in cases]
-        undecided = sum(verdict not in ("pass", "fail") for verdict in right + wrong)
-        print(f"| {name} | {right.count('fail')} | {wrong.count('pass')} | {undecided} |")
+    warnings.simplefilter("ignore")  # gradcheck warns of float32
+    print_scores(sys.argv[2:]) if sys.argv[1:2] == ["--scores"] else main(ROWS)

@@ -1,7 +1,7 @@
 """Layers with hand-written backward passes, and bugs to plant in them.
 
 Each maker takes a NumPy generator, and returns f, x and `vjp(x, upstream)`.
-`benchmarks/layer_checks.py` scores other checkers on them too.
+`benchmarks/checkers.py` scores other checkers on them too.
 """
 
 import numpy as np
