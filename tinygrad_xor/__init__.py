@@ -22,13 +22,13 @@ from .ops import (
 # The toolboxes are loaded on first use, so a program that only needs `Value` never waits for them.
 _TOOLBOXES = {
     ".transforms.derivatives": "grad hessian jacobian jvp value_and_grad",
-    ".compiler": "jit",
+    ".compiler": "jit vmap",
     ".train.loop": "fit",
     ".viz": "animate draw_dot draw_network explain plot_boundary plot_hidden plot_loss walkthrough",
 }
 
 if TYPE_CHECKING:
-    from .compiler import jit
+    from .compiler import jit, vmap
     from .train.loop import fit
     from .transforms.derivatives import grad, hessian, jacobian, jvp, value_and_grad
     from .viz import (
@@ -57,5 +57,5 @@ __all__ = [
     "hessian", "hinge", "hypot", "jacobian", "jit", "jvp", "leaky_relu", "lgamma", "log", "log1p",
     "log2", "log10", "logsumexp", "lookup", "maximum", "minimum", "mse", "plot_boundary",
     "plot_hidden", "plot_loss", "primitive", "relu", "sigmoid", "sin", "sinh", "softmax",
-    "softplus", "sqrt", "tan", "tanh", "value_and_grad", "walkthrough", "where",
+    "softplus", "sqrt", "tan", "tanh", "value_and_grad", "vmap", "walkthrough", "where",
 ]

@@ -55,11 +55,9 @@ def lookup(table: Sequence[Any], index: Any) -> Any:
         raise TypeError(f"an index must be a whole number, got {describe(index)}")
     if not 0 <= index < len(table):
         raise IndexError(f"the index must be from 0 to {len(table) - 1}, got {index}")
-    is_flat = not hasattr(table[0], "__len__")
     if hasattr(index, "pick_from"):  # the compiler's stand-in for a number
-        row = index.pick_from([[entry] if is_flat else list(entry) for entry in table])
-        return row[0] if is_flat else row
-    return table[index] if is_flat else list(table[index])
+        return index.pick_from(table)
+    return list(table[index]) if hasattr(table[0], "__len__") else table[index]
 
 
 @overload

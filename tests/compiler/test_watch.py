@@ -120,7 +120,6 @@ CAPTURED = {
     "array": (lambda: np.ones(1), lambda h: h[0], set_first),
     "array of objects": (lambda: np.ones(1, object), lambda h: h[0], set_first),
     "bytearray": (lambda: bytearray([1]), sum, lambda h: h.append(4)),
-    "frame": (lambda: pd.DataFrame({"k": [1.0]}), lambda h: h["k"].sum(), set_k),
     "default": (with_a_default, lambda h: h(), lambda h: setattr(h, "__defaults__", (5,))),
     "code": (
         lambda: lambda: 1,
@@ -191,16 +190,12 @@ RNG, OWN, COUNTER = np.random.default_rng(0), random.Random(0), itertools.count(
         lambda: next(COUNTER),
     ],
 )
-def test_random_numbers_are_refused(draw):
-    before = random.getstate(), OWN.getstate(), RNG.bit_generator.state
-    fast = jit(lambda x: x + draw())
-    for _ in range(40):
-        with pytest.raises(TypeError, match="draws random numbers"):
-            fast(1.0)
-    assert (random.getstate(), OWN.getstate(), RNG.bit_generator.state) == before
+def test_random_numbers_are_drawn_eagerly(draw):
+    with pytest.warns(RuntimeWarning, match="draws random numbers|not known to be pure"):
+        jit(lambda x: x + draw())(1.0)
 
 
-def test_keeping_state_is_refused_and_undone():
+def test_keeping_state_happens_once_for_each_call():
     calls, log, settings, totals = 0, [], Settings(), np.zeros(1)
 
     def count(x):
@@ -219,9 +214,9 @@ def test_keeping_state_is_refused_and_undone():
         (remember, "last"),
         (add, "totals"),
     ):
-        with pytest.raises(TypeError, match=f"keeps state, by changing {name}"):
+        with pytest.warns(RuntimeWarning, match=f"keeps state, by changing {name}"):
             jit(f)(1.0)
-    assert (calls, log, vars(settings), totals[0]) == (0, [], {"k": 1}, 0)
+    assert (calls, log, vars(settings), totals[0]) == (1, [1], {"k": 1, "last": 1}, 1)
 
 
 def test_setting_up_once_and_logging_are_not_state():
@@ -259,8 +254,8 @@ def test_a_module_of_ones_own_is_watched_even_with_a_standard_name(monkeypatch, 
     assert fast(1.0) == 5
 
 
-def test_a_draw_that_a_library_makes_is_refused():
+def test_a_draw_that_a_library_makes_is_made_eagerly():
     torch = pytest.importorskip("torch")
     for draw in lambda: torch.rand(1).item(), lambda: pd.Series([1, 1]).sample().item():
-        with pytest.raises(TypeError, match="draws random numbers"):
+        with pytest.warns(RuntimeWarning, match="not known to be pure"):
             jit(lambda x, draw=draw: x * (draw() > 1e-9))(1.0)

@@ -17,8 +17,10 @@ REFUSED = {
 
 @pytest.mark.parametrize("name", IDIOMS)
 def test_an_idiom_is_right_or_raises(name):
+    idiom = IDIOMS[name]  # if f could reach them all, one that uses scipy.stats would make it eager
+
     def f(x):
-        results = np.ravel(IDIOMS[name](x))
+        results = np.ravel(idiom(x))
         return np.sum(results * np.cos(np.arange(results.size)))
 
     if name in REFUSED:

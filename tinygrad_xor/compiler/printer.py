@@ -12,12 +12,11 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import chain, count, pairwise
-from operator import add
 from typing import Any
 
 from ..operation import Op, Primitive
 from ..ops import ADD, DIV, DOT, MUL, NEG, POW, SUB
-from .program import COMPARISONS, FETCH, GIVEN, GUARD_TRUE, GUARDS, Program
+from .program import COMPARISONS, FETCH, GIVEN, GUARD_TRUE, GUARDS, READ, Program
 
 # Python's precedence, from loose to tight
 CHOICE, SUM, PRODUCT, SIGN, POWER, ATOM = range(6)
@@ -38,22 +37,14 @@ def once(program: Program, spell_result: Callable[[list[str]], str]) -> Code:
 
 
 def each(program: Program) -> Code:
-    """Define `compiled(rows, weights)`. It returns a column for each output, and the rows missed.
+    """Define `compiled(rows, weights)`. It returns each row's outputs, and the rows missed.
 
-    A row is missed if a guard fails. It is then left out of the columns, and listed by position.
+    A row is missed if a guard fails. It is then left out of the results, and listed by position.
     """
-    printer = _Printer(program, _SKIP_ROW, checked_later=program.outputs, has_loop=True)
-    columns = [f"column{i}" for i in range(len(program.outputs))]
-    appends = [f"{c}.append({printer.texts[r]})" for c, r in zip(columns, program.outputs)]
-    return printer.define(
-        "rows, weights",
-        [
-            *[f"{column} = []" for column in columns],
-            *printer.loop(appends),
-            *_check([f"sum({column})" for column in columns]),
-            f"return [{', '.join(columns)}], missed",
-        ],
-    )
+    printer = _Printer(program, _SKIP_ROW, has_loop=True)
+    append = f"found.append([{', '.join([printer.texts[r] for r in program.outputs])}])"
+    body = ["found = []", *printer.loop([append]), "return found, missed"]
+    return printer.define("rows, weights", body)
 
 
 def summed(program: Program, slots: int) -> Code:
@@ -63,18 +54,18 @@ def summed(program: Program, slots: int) -> Code:
     """
     [slopes], [output] = program.slopes, program.outputs
     printer = _Printer(program, _SKIP_ROW, [output, *[g for _, g in slopes]], has_loop=True)
-    totals, adds = ["0.0"] * slots + ["total"], [f"total += {printer.texts[output]}"]
-    for slot, gradient in slopes:
-        if slot in program.constants:
-            total = totals[int(program.constants[slot])] = f"g{program.constants[slot]:.0f}"
-        else:
-            total = f"fetched[int({printer.texts[slot]})]"
-        adds.append(f"{total} += {printer.texts[gradient]}")
-    start = [" = ".join([name for name in totals if name != "0.0"] + ["0.0"])]
-    end = [f"totals = [{', '.join(totals)}]"]
-    if any(slot not in program.constants for slot, _ in slopes):
-        start.append(f"fetched = [0.0] * {len(totals)}")
-        end.append("totals = list(map(add, totals, fetched))")
+    texts, constants = printer.texts, program.constants
+    fixed = {int(constants[slot]): g for slot, g in slopes if slot in constants} | {slots: output}
+    start = [" = ".join([*[f"g{slot}" for slot in fixed], "0.0"])]
+    adds = [f"g{slot} += {texts[g]}" for slot, g in fixed.items()]
+    if len(fixed) == slots + 1 == len(slopes) + 1:
+        end = [f"totals = [{', '.join([f'g{slot}' for slot in range(slots + 1)])}]"]
+    else:
+        start.append(f"totals = [0.0] * {slots + 1}")
+        end = [f"totals[{slot}] += g{slot}" for slot in fixed]
+    for slot, g in slopes:
+        if slot not in constants:  # it is looked up, and may turn out to be frozen
+            adds.append(f"if (slot := int({texts[slot]})) < {slots}: totals[slot] += {texts[g]}")
     end += [*_check(["sum(totals)"]), "return totals, missed"]
     return printer.define("rows, weights", start + printer.loop(adds) + end)
 
@@ -184,8 +175,8 @@ class _Printer:
         elif op is POW and self.program.constants.get(b, 0.5).is_integer():
             # Any other ** could give a complex number, where pow() raises.
             text, rank = f"{operand(a, ATOM)} ** {self.texts[b]}", POWER
-        elif op is FETCH:
-            text, rank = f"weights[int({self.texts[a]})]", ATOM
+        elif op is FETCH or op is READ:
+            text, rank = f"{'table' if op is READ else 'weights'}[int({self.texts[a]})]", ATOM
         else:
             # A user's name for an operation is text, and must not become code.
             name = f"primitive{len(self.functions)}" if isinstance(op, Primitive) else op.name
@@ -222,7 +213,7 @@ class _Printer:
     def define(self, parameters: str, body: list[str]) -> Code:
         source = "\n    ".join([f"def compiled({parameters}):", *body]) + "\n"
         scope: dict[str, Any] = {name: op.forward for op, name in self.functions.items()}
-        scope.update(isfinite=math.isfinite, add=add)
+        scope.update(isfinite=math.isfinite, table=self.program.table)
         if len(body) > 4 * LINES_PER_PIECE and parameters[0] == "x":
             return _in_pieces(parameters.split(", "), body, scope), source
         exec(source, scope)

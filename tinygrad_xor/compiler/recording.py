@@ -1,45 +1,43 @@
-"""Trace a call, and make sure that the trace can stand in for it."""
+"""Trace a call, make sure that the trace can stand in for it, and keep tracing cheap."""
 
 from __future__ import annotations
 
 import gc
-from collections.abc import Callable, Sequence
+import sys
+import warnings
+from collections.abc import Callable, Iterable, Sequence
 from math import isclose
 from typing import Any, TypeVar
 
-from ..engine import number_of
-from .program import NotCompiledError
-from .tracer import Symbol, Trace
-from .watch import Watch
+from ..engine import Value, number_of, topological_order
+from ..ops import VARIABLE
+from .known import OURS, package_of
+from .program import DoubtfulTraceError, NotCompiledError, NotNowError
+from .symbol import Symbol
+from .tracer import Trace
+from .watch import Draws, Watch
 
 T = TypeVar("T")
 
-FAULTS = (ArithmeticError, ValueError)  # what compiled code raises where the engine would
+FAULTS = (ArithmeticError, ValueError, IndexError)  # what compiled code raises where f would
 MAX_KEPT_SIZE = 8_000_000  # operands, over all the traces that one function keeps
-
-
-class KeepsStateError(NotCompiledError):
-    """The function changed something outside itself."""
-
-
-class DoubtfulTraceError(Exception):
-    """This trace is of no use, though the function may be sound. It should run eagerly."""
+PRICE = 40  # a trace takes about as long as this many eager calls
 
 
 class Budget:
-    """Tracing costs as much as tens of eager calls. When it does not pay, it must become rare."""
+    """Each call earns its own time for tracing. So tracing in vain at most doubles the time."""
 
-    FULL, CALLS_PER_TRACE = 2048, 64
+    def __init__(self, calls: float) -> None:
+        self.calls = 0.0
+        self.earn(calls)
 
-    def __init__(self) -> None:
-        self.calls = self.FULL
+    def earn(self, calls: float) -> None:
+        self.calls = min(self.calls + calls, 32 * PRICE)
 
-    def earn(self, calls: int = 1) -> None:
-        self.calls = min(self.calls + calls, self.FULL)
-
-    def spend(self, price: int = CALLS_PER_TRACE) -> bool:
-        if can_pay := self.calls >= price:
-            self.calls -= price
+    def spend(self) -> bool:
+        """Pay for a trace, if there is enough."""
+        if can_pay := self.calls >= PRICE:
+            self.calls -= PRICE
         return can_pay
 
 
@@ -56,52 +54,53 @@ def without_collector(job: Callable[[], T]) -> T:
         resume()  # again, in case Ctrl-C came during the first
 
 
-def record(job: Callable[[], T], trace: Trace, watch: Watch) -> T:
-    """Run `job` under the trace. If it changes anything, undo that, and refuse it."""
-    if watch.makes_randomness:
-        raise _draws(f" (with {watch.makes_randomness})")
-    watch.note_generators()
+def record(job: Callable[[Trace], T], watch: Watch, weights: Iterable[Value]) -> tuple[T, Trace]:
+    """Run `job` under a new trace. If it changes anything, undo that, and refuse it."""
+    refuse_under_a_transform(watch.values)
+    trace, draws = Trace(weights, "is True" in watch.words), Draws(watch.generators)
     try:
-        result = trace.run(job)
-        if watch.has_drawn():
-            raise _draws("")
+        result = trace.run(lambda: job(trace))
+        if draws.undo():
+            raise NotCompiledError(
+                "it draws random numbers, and compiled code would repeat one draw for ever",
+                "Draw them outside it, and pass them as an argument.",
+            )
         if changed := watch.change():
-            raise KeepsStateError(
+            raise NotCompiledError(
                 f"it keeps state, by changing {changed}",
                 "Let it return the new state, and store that outside it.",
             )
         if trace.doubt:
             raise DoubtfulTraceError(trace.doubt)
-    except BaseException:
+    except BaseException as error:
+        draws.undo()
         watch.undo()
+        if isinstance(error, Exception) and not isinstance(error, NotCompiledError):
+            raise DoubtfulTraceError(f"tracing it raised {error!r}") from error
         raise
-    return result
+    return result, trace
 
 
-def verify(traced: Sequence[Any], run_eagerly: Callable[[], Sequence[Any]]) -> None:
-    """Compare a trace's results with those of a plain call, for what the watch cannot see."""
-    eager = list(map(number_of, run_eagerly()))
-    scale = max([abs(x) for x in eager if isinstance(x, float)], default=0.0)
+def refuse_under_a_transform(things: Iterable[object]) -> None:
+    """Compiled code gives first slopes only, and a transform around it may want more."""
+    inner = [thing for thing in things if isinstance(thing, Value) and thing.op]
+    if inner and any(node.op is VARIABLE for node in topological_order(*inner)):
+        raise NotNowError("it is being differentiated")
+
+
+def verify(traced: Sequence[Any], eager: Sequence[Any]) -> None:
+    """Compare a trace's results with those of a plain call."""
+    eager = list(map(number_of, eager))
+    slack = 1e-12 * max([1.0, *[abs(x) for x in eager if isinstance(x, float)]])
 
     def agree(ours: Any, theirs: Any) -> bool:
         ours = ours.number if type(ours) is Symbol else ours
         if isinstance(ours, float) and isinstance(theirs, float | int):
-            return isclose(ours, theirs, rel_tol=1e-9, abs_tol=1e-12 * scale)
+            return isclose(ours, theirs, rel_tol=1e-9, abs_tol=slack)
         return bool(ours == theirs)
 
-    if len(traced) != len(eager) or not all(map(agree, map(number_of, traced), eager)):
-        if eager != list(map(number_of, run_eagerly())):
-            raise NotCompiledError(
-                "it gives another result on each call, so it draws random numbers or keeps state",
-                "Pass what varies as an argument.",
-            )
+    if len(traced) != len(eager) or not all(map(agree, traced, eager)):
         raise DoubtfulTraceError("it gives another result when it is traced")
-
-
-def why_it_failed(error: Exception) -> str:
-    """Say why a call runs eagerly, given the error that stopped its trace."""
-    is_doubt = isinstance(error, DoubtfulTraceError | BlockingIOError)
-    return str(error) if is_doubt else f"tracing it raised {error!r}"
 
 
 def merged_kinds(ours: Sequence[type], theirs: Sequence[type]) -> list[type]:
@@ -109,8 +108,11 @@ def merged_kinds(ours: Sequence[type], theirs: Sequence[type]) -> list[type]:
     return [a if a is b else float for a, b in zip(ours, theirs)]
 
 
-def _draws(how: str) -> NotCompiledError:
-    return NotCompiledError(
-        f"it draws random numbers{how}, and compiled code would repeat one draw for ever",
-        "Draw them outside it, and pass them as an argument.",
-    )
+def warn_of_giving_up(tool: str, f: object, failure: NotCompiledError) -> None:
+    """Tell the user, at their own line, that f runs eagerly."""
+    level, frame = 1, sys._getframe()
+    while frame.f_back and package_of(frame.f_globals.get("__name__")) == OURS:
+        level, frame = level + 1, frame.f_back
+    name, cure = getattr(f, "__name__", "this function"), failure.cure or f"Call it without {tool}."
+    message = f"{tool} runs {name} eagerly, because {failure.reason}. {cure}"
+    warnings.warn(message, RuntimeWarning, stacklevel=level)

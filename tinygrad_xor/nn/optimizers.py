@@ -71,12 +71,14 @@ class Optimizer:
         self.lr, self.state = lr, (int(steps), memory)
 
     def settings(self) -> list[float]:
-        """List the `settings` that `rule` takes."""
+        """List the settings that `rule` steps `by`."""
         raise NotImplementedError
 
     @staticmethod
-    def rule(weights: Any, grads: Any, memory: Any, step: int, rows: float, settings: Any) -> None:
-        """Take step number `step`, in place. `grads` have been added up over so many `rows`."""
+    def rule(
+        n: int, weights: Any, grads: Any, memory: Any, step: int, rows: float, by: Any
+    ) -> None:
+        """Take step number `step` in place, for n weights. `grads` are sums over so many `rows`."""
         raise NotImplementedError
 
     def stepped(
@@ -84,7 +86,7 @@ class Optimizer:
     ) -> tuple[list[float], State]:
         """Return the weights and the state one step later."""
         weights, memory, step = weights.copy(), list(map(list, state[1])), state[0] + 1
-        self.rule(weights, grads, memory, step, rows, settings)
+        self.rule(len(weights), weights, grads, memory, step, rows, settings)
         for numbers in weights, *memory:
             if not (isfinite(sum(numbers)) or all(map(isfinite, numbers))):  # the sum is quicker
                 raise OverflowError(
@@ -128,9 +130,11 @@ class SGD(Optimizer):
         return list(map(finite, [self.lr, self.momentum, self.weight_decay]))
 
     @staticmethod
-    def rule(weights: Any, grads: Any, memory: Any, step: int, rows: float, settings: Any) -> None:
-        (velocity,), (lr, momentum, decay) = memory, settings
-        for i in range(len(weights)):
+    def rule(
+        n: int, weights: Any, grads: Any, memory: Any, step: int, rows: float, by: Any
+    ) -> None:
+        (velocity,), (lr, momentum, decay) = memory, by
+        for i in range(n):
             grad = grads[i] / rows + decay * weights[i]
             velocity[i] = momentum * velocity[i] + grad
             weights[i] -= lr * velocity[i]
@@ -161,11 +165,13 @@ class Adam(Optimizer):
         return list(map(finite, [self.lr, *self.betas, self.eps, self.weight_decay]))
 
     @staticmethod
-    def rule(weights: Any, grads: Any, memory: Any, step: int, rows: float, settings: Any) -> None:
-        (means, squares), (lr, beta1, beta2, eps, decay) = memory, settings
+    def rule(
+        n: int, weights: Any, grads: Any, memory: Any, step: int, rows: float, by: Any
+    ) -> None:
+        (means, squares), (lr, beta1, beta2, eps, decay) = memory, by
         # Both averages start at 0, which drags their early values down. These undo that.
         rate, root_scale = lr / (1.0 - beta1**step), 1.0 / sqrt(1.0 - beta2**step)
-        for i in range(len(weights)):
+        for i in range(n):
             grad = grads[i] / rows + decay * weights[i]
             means[i] = mean = beta1 * means[i] + (1.0 - beta1) * grad
             squares[i] = square = beta2 * squares[i] + (1.0 - beta2) * grad * grad

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from types import FunctionType, MemberDescriptorType, ModuleType
 from typing import Any
 
-from ..compiler.reach import TRUSTED
+from ..compiler.known import LIBRARIES as TRUSTED
 from ..engine import Value, clock, topological_order
 from ..nn.attributes import COMPUTED, Opener, Path, opener_of, spell, walk
 from ..nn.module import Module

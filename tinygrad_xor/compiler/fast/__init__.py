@@ -1,5 +1,6 @@
-"""The Numba back end: one interpreter, compiled once, that runs any program on 32 rows at a time.
+"""The Numba back end: an interpreter that runs any program on 32 rows at a time.
 
 `assembler.py` turns a program into a list of whole numbers, and `interpreter.py` runs such a list.
-`machine.py` holds both the code and the memory, and is all that the rest of the package sees.
+`cache.py` compiles each part of the interpreter when it is first needed, and keeps it. `machine.py`
+holds the code and the memory, and is all that the rest of the package sees.
 """

@@ -4,98 +4,81 @@ Every operand is an address in one array of floats. A register that differs from
 32 places there, or just one in a program for rows that come singly. The code is a series of runs:
 
     opcode, how many instructions of that kind follow, and then each one's addresses
+
+An opcode stands for an operation of the table, or for the function of some name in the interpreter.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable
 from itertools import groupby
-from typing import NamedTuple
+from operator import itemgetter
 
 from ...operation import Op
 from ...ops import ADD, DOT, MUL
-from ..program import FETCH, GIVEN, GUARD_FALSE, GUARD_TRUE, Program
-from .lanes import LANES
+from ..program import FETCH, GIVEN, GUARD_TRUE, GUARDS, READ, Program
+from .layout import ALIVE, WEIGHTS
 
-# The interpreter's own opcodes. Those of the table's operations follow from FIRST_OP.
-END, SPREAD, NARROW_DOT, WIDE_DOT, GATHER, IF_TRUE, IF_FALSE = range(7)
-MASK, INNER_PRODUCTS, SCATTER, EMIT, FIRST_OP = range(7, 12)
-
-ALIVE = 0  # the address of a 1 for each row that is still on this path, else 0
-RULE_LANES = 4 * LANES  # an optimizer's rule has no dots, so it can take more at once
-WEIGHTS = RULE_LANES  # the address of the first weight
-
-Run = tuple[int, list[int]]  # an opcode, and the addresses of one instruction
-
-
-class Routine(NamedTuple):
-    """An assembled program. Its three parts run once per step, per block of rows, and after it."""
-
-    parts: list[list[int]]
-    inputs: list[int]
-    outputs: list[int]
-    constants: dict[int, float]  # by address
-    end: int  # of its memory
+Instruction = tuple[Op | str, list[int]]  # what it does, and its addresses
 
 
 class Assembler:
-    """Lays one program out in the memory from `start` on, for blocks of `width` rows."""
+    """Lays one program out in the memory from `start` on, for blocks of `width` rows.
+
+    `.before` runs once for a batch, and `.body` for each block. Then the block's results are at
+    the addresses `.outputs`. Or else, with `slots`, it has been added to the totals at `totals`.
+    """
 
     def __init__(
-        self,
-        program: Program,
-        opcodes: Mapping[Op, int],
-        start: int,
-        width: int,
-        weights: int = WEIGHTS,
+        self, program: Program, start: int, width: int, weights: int, totals: int, slots: int
     ) -> None:
-        self.program, self.opcodes, self.end, self.width = program, opcodes, start, width
+        self.program, self.end, self.width = program, start + len(program.table), width
+        self.stretches = {FETCH: [WEIGHTS, weights], READ: [start, len(program.table)]}
         self.instructions, self.varies = list(program.instructions), program.varying()
-        self.uses, must_check = program.survey()
-        self.to_check = [register for register, check in enumerate(must_check) if check]
-        self.constants: dict[int, float] = {}
+        self.uses, self.must_check = program.survey()
+        self.constants: dict[int, float] = {}  # by address
         self.addresses = [0] * len(self.instructions)
         self.spread: dict[int, int] = {}  # the address of a number: that of its 32 copies
-        self.zero, self.one = self._constant(0.0), self._constant(1.0)
+        self.before: list[Instruction] = []
+        self.body: list[Instruction] = []
+        self.outputs: list[int] = []
         for register, slot in program.weights.items():
-            self.addresses[register] = weights + slot
+            self.addresses[register] = WEIGHTS + slot
         for register, number in program.constants.items():
             self.addresses[register] = self._constant(number)
         for register in program.inputs:
             self.addresses[register] = self._allocate(width)
         self.unit = len(self.instructions)  # one more register, which holds 1
-        self.addresses.append(self.one)
+        self.addresses.append(self._constant(1.0))
         self.varies.append(False)
-        if width <= LANES:  # a dot has no more lanes than that
-            self._fuse_sums()
+        self._fuse_sums()
+        if slots:
+            self._assemble_totals(totals, slots)
+        else:
+            self._assemble()
+            self.outputs = [self._as_rows(register) for register in program.results()]
+        self.before += [("to_lanes", [out, address]) for address, out in self.spread.items()]
 
-    def with_outputs(self) -> Routine:
-        """Assemble the program so that it writes out each row's results."""
-        self._assemble()
-        outputs = [self._as_rows(register) for register in self.program.results()]
-        return self._routine([(EMIT, [address, i]) for i, address in enumerate(outputs)], outputs)
-
-    def with_totals(self, loss_slot: int) -> Routine:
-        """Assemble the program so that it adds its gradient and its output to the totals."""
+    def _assemble_totals(self, totals: int, slots: int) -> None:
         program, [slopes] = self.program, self.program.slopes
         fixed = [(int(program.constants[s]), g) for s, g in slopes if s in program.constants]
-        fixed.append((loss_slot, program.outputs[0]))
+        fixed.append((slots, program.outputs[0]))
         looked_up = [(slot, g) for slot, g in slopes if slot not in program.constants]
         # In a block, a gradient that is a sum of products is added up without ever being stored.
-        products = [(slot, self._take_products(g)) for slot, g in fixed if self.width > 1]
+        products = [(totals + slot, self._take_products(g)) for slot, g in fixed if self.width > 1]
         self._assemble()
-        ending = [(SCATTER, [self._as_rows(slot), self._as_rows(g)]) for slot, g in looked_up]
-        if self.width == 1:
-            ending += [(SCATTER, [self._constant(slot), self.addresses[g]]) for slot, g in fixed]
+        for slot, g in looked_up:  # a frozen weight's slot lies beyond the totals, and is skipped
+            self.body.append(("scatter", [self._as_rows(g), self._as_rows(slot), totals, slots]))
+        for slot, g in fixed if self.width == 1 else ():
+            self.body.append((ADD, [totals + slot, totals + slot, self.addresses[g]]))
         by_factor: dict[int, list[int]] = {}
-        for slot, pairs in products:
+        for total, pairs in products:
             for a, b in pairs:
                 a, b = self._as_own_rows(a), self._as_own_rows(b)
-                by_factor.setdefault(a, []).extend((slot, b))
+                by_factor.setdefault(a, []).extend((total, b))
         factors = {*by_factor, *[b for rest in by_factor.values() for b in rest[1::2]]} - {ALIVE}
-        ending += [(MASK, [address]) for address in sorted(factors)]
-        ending += [(INNER_PRODUCTS, [a, len(rest) // 2, *rest]) for a, rest in by_factor.items()]
-        return self._routine(ending, [])
+        self.body += [("mask", [address]) for address in sorted(factors)]
+        self.body += [("inner_products", [a, len(x) // 2, *x]) for a, x in by_factor.items()]
 
     def _fuse_sums(self) -> None:
         """Rewrite `a * b + c * d + ...`, as plain scalar code makes it, into one dot."""
@@ -131,57 +114,46 @@ class Assembler:
     def _assemble(self) -> None:
         """Order the instructions by depth, so that those of one kind form long runs."""
         depths, work = [0] * len(self.addresses), []
-        is_checked = set(self.to_check)
         for register, (op, args) in enumerate(self.instructions):
-            if args and (self.uses[register] or register in is_checked or op in _GUARD_CODES):
+            if args and (self.uses[register] or self.must_check[register] or op in GUARDS):
                 depths[register] = 1 + max(map(depths.__getitem__, args))
-                work.append((depths[register], self.opcodes.get(op, 0), register))
-        self.before: list[Run] = []
-        self.body: list[Run] = []
+                work.append((depths[register], op.name, register))
         for _, _, register in sorted(work):
             (self.body if self.varies[register] else self.before).append(self._encode(register))
         # 0 * x is nan unless x is finite, so one dot and one guard check them all.
-        kept = [r for r in self.to_check if self.addresses[r]]
-        for varies, runs in (False, self.before), (True, self.body):
-            checked = [self.addresses[r] for r in kept if self.varies[r] == varies]
-            out, is_wide = self._allocate(self.width), varies and self.width > 1
-            checked = [
-                x + k for x in checked for k in range(0, self.width if is_wide else 1, LANES)
-            ]
-            pairs = [address for x in checked for address in (self.zero, x)]
-            if is_wide:
-                runs.append((WIDE_DOT, [out, self._spread(self.zero), len(checked), *pairs, 0]))
-            else:
-                runs.append((NARROW_DOT, [out, self.zero, len(checked), *pairs]))
-            runs.append((IF_FALSE, [out]))
+        kept = [r for r, check in enumerate(self.must_check) if check and self.addresses[r]]
+        zero = self._constant(0.0)
+        for varies, part in (False, self.before), (True, self.body):
+            pairs = [x for r in kept if self.varies[r] == varies for x in (zero, self.addresses[r])]
+            out, terms = self._allocate(self.width), [len(pairs) // 2, *pairs]
+            if varies and self.width > 1:
+                part += [("wide_dot", [out, self._spread(zero), *terms, 0]), ("guard", [out, 0])]
+            elif pairs:
+                part += [("narrow_dot", [out, zero, *terms]), ("guard", [out, 0])]
 
-    def _encode(self, register: int) -> Run:
+    def _encode(self, register: int) -> Instruction:
         (op, args), addresses = self.instructions[register], self.addresses
         is_wide = self.varies[register] and self.width > 1
         locate = self._as_rows if is_wide else addresses.__getitem__
-        if op in _GUARD_CODES:
-            return _GUARD_CODES[op], [locate(args[0])]
+        if op in GUARDS:
+            return "guard", [locate(args[0]), op is GUARD_TRUE]
         addresses[register] = out = self._allocate(self.width if is_wide else 1)
+        if op in self.stretches:
+            return "gather", [out, locate(args[0]), *self.stretches[op]]
         if op is not DOT:
-            return GATHER if op is FETCH else self.opcodes[op], [out, *map(locate, args)]
+            return op, [out, *map(locate, args)]
         n = len(args) // 2
         if not is_wide:
             pairs = [0] * (2 * n)
             pairs[::2], pairs[1::2] = map(locate, args[:n]), map(locate, args[n:-1])
-            return NARROW_DOT, [out, locate(args[-1]), n, *pairs]
+            return "narrow_dot", [out, locate(args[-1]), n, *pairs]
         scaled: list[int] = []  # a number times 32 rows: a weight, usually
         paired: list[int] = []
         for a, b in zip(args, args[n:-1]):
             a, b = (b, a) if self.varies[a] else (a, b)
             (paired if self.varies[a] else scaled).extend((addresses[a], locate(b)))
-        return WIDE_DOT, [
-            out,
-            locate(args[-1]),
-            len(scaled) // 2,
-            *scaled,
-            len(paired) // 2,
-            *paired,
-        ]
+        terms = [len(scaled) // 2, *scaled, len(paired) // 2, *paired]
+        return "wide_dot", [out, locate(args[-1]), *terms]
 
     def _as_rows(self, register: int) -> int:
         """Return the address of a register's number for each row."""
@@ -193,7 +165,7 @@ class Assembler:
         if self.varies[register] or register == self.unit:
             return ALIVE if register == self.unit else self.addresses[register]
         out = self._allocate(self.width)
-        self.body.append((SPREAD, [out, self.addresses[register]]))
+        self.body.append(("to_lanes", [out, self.addresses[register]]))
         return out
 
     def _spread(self, address: int) -> int:
@@ -210,25 +182,13 @@ class Assembler:
         self.end = address + size
         return address
 
-    def _routine(self, ending: list[Run], outputs: list[int]) -> Routine:
-        before = self.before + [
-            (SPREAD, [out + offset, address])
-            for address, out in self.spread.items()
-            for offset in range(0, self.width, LANES)
-        ]
-        inputs = [self.addresses[register] for register in self.program.inputs]
-        parts = [_in_runs(part) for part in (before, self.body, ending)]
-        return Routine(parts, inputs, outputs, self.constants, self.end)
 
-
-_GUARD_CODES = {GUARD_TRUE: IF_TRUE, GUARD_FALSE: IF_FALSE}
-
-
-def _in_runs(instructions: Iterable[Run]) -> list[int]:
+def in_runs(instructions: Iterable[Instruction], opcode_of: Callable[[Op | str], int]) -> list[int]:
+    """Return the code for some instructions. It ends with a 0."""
     code: list[int] = []
-    for opcode, run in groupby(instructions, lambda instruction: instruction[0]):
+    for kind, run in groupby(instructions, itemgetter(0)):
         members = list(run)
-        code += opcode, len(members)
+        code += opcode_of(kind), len(members)
         for _, addresses in members:
             code += addresses
-    return [*code, END]
+    return [*code, 0]

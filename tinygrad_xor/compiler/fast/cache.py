@@ -1,14 +1,14 @@
-"""Compile the interpreter once, and keep it on disk.
+"""Compile each part of the interpreter once, and keep its machine code on disk.
 
-Numba's cache notices neither a change in another file nor damage to its own files, which hold
-machine code. So the function's name carries a digest of all its sources, and a digest of the
-cached files lies beside them.
+Numba takes most of a second to load, even to read its own cache. So the machine code is kept as a
+plain object file, which LLVM alone can load. The file starts with a digest of its contents and of
+its source, so one that is stale or damaged is simply made again, in the same place.
 """
 
 from __future__ import annotations
 
+import os
 import sys
-from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cache
 from hashlib import sha256
@@ -16,72 +16,105 @@ from pathlib import Path
 from types import FunctionType
 from typing import Any
 
-import numba
-from llvmlite.binding import get_host_cpu_name
+import llvmlite
+import llvmlite.binding as llvm
 
-from ...operation import Op
-from . import interpreter
-from .lanes import OPTIONS
+from ...plumbing.files import write_atomically
+from ..program import NotCompiledError
 
-WAIT = "tinygrad_xor: compiling the Numba back end. This takes about 15 seconds"
+HERE = Path(__file__).parent
+WAIT = "tinygrad_xor: compiling parts of the Numba back end. This takes a few seconds"
+
+llvm.initialize_native_target()
+llvm.initialize_native_asmprinter()
+CPU = os.environ.get("NUMBA_CPU_NAME") or llvm.get_host_cpu_name()
+FEATURES = "" if CPU == "generic" else llvm.get_host_cpu_features().flatten()
+FEATURES = os.environ.get("NUMBA_CPU_FEATURES", FEATURES)
+
+_engines: list[Any] = []  # they own the loaded code
 
 
 @cache
-def kernel(ops: tuple[Op, ...]) -> list[Any]:
-    """Return the interpreter for these operations: `run`, `apply` and `shuffle`, compiled."""
-    parts = [
-        (interpreter.run, interpreter.RUN_SIGNATURE, numba.njit),
-        (interpreter.arithmetic(ops), interpreter.APPLY_SIGNATURE, numba.cfunc),
-        (interpreter.shuffle, "i8(i8[::1], i8, u4[::1])", numba.njit),
-    ]
-    return compile_once(digest_of_sources(ops), parts)
+def address_of(part: str, name: str = "", *given: Any) -> int:
+    """Return the address of a function of `interpreter.py`, or of one made from `given`."""
+    place = _digest(HERE, CPU, FEATURES, sys.implementation.cache_tag).hex()[:12]
+    path = _folder() / f"{name or part}.{place}.o"
+    source = _digest(_own_source(), llvmlite.__version__, *map(_fingerprint, given))
+    with suppress(OSError):
+        saved = path.read_bytes()
+        if saved[:32] == _digest(source, saved[32:]):
+            return _load(saved[32:])
+    code, can_be_kept = _compile(part, name, given)
+    with suppress(OSError):
+        if can_be_kept:
+            write_atomically(path, _digest(source, code) + code)
+    return _load(code)
 
 
-def compile_once(tag: str, parts: Sequence[tuple[Any, str, Any]]) -> list[Any]:
-    """Compile each function, for its signature and with its decorator, or load it from the disk."""
-    parts = [(_renamed(f, f"{f.__name__}_{tag}"), signature, how) for f, signature, how in parts]
+def _compile(part: str, name: str, given: tuple[Any, ...]) -> tuple[bytes, bool]:
+    _announce()
+    from numba.core.errors import NumbaError
 
-    def build(is_cached: bool) -> list[Any]:
-        return [how(signature, cache=is_cached, **OPTIONS)(f) for f, signature, how in parts]
+    from . import interpreter
 
     try:
-        folder = Path(numba.njit(cache=True)(parts[0][0]).stats.cache_path)
-        receipt = folder / f"{tag}.sha256"
-        if receipt.exists() and receipt.read_bytes() == _digest(folder.glob(f"*_{tag}-*.nb?")):
-            return build(is_cached=True)
-        for path in folder.glob(f"*_{tag}-*.nb?"):
-            path.unlink(missing_ok=True)
-        print(f"{WAIT}, once.", file=sys.stderr)
-        built = build(is_cached=True)
+        compiled = interpreter.compiled(part, given)
+    except NumbaError as error:
+        raise NotCompiledError(f"the Numba back end cannot run {name or part!r}") from error
+    module = llvm.parse_assembly(compiled.inspect_llvm())
+    module.get_function(compiled.native_name).name = "entry"
+    needs = [x.name for x in module.functions if x.is_declaration]
+    needs_numba = any(name.startswith(("numba_", "NRT_")) for name in needs)
+    return _target().emit_object(module), not needs_numba
+
+
+def _load(code: bytes) -> int:
+    _engines.append(engine := llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target()))
+    engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+    engine.finalize_object()
+    return int(engine.get_function_address("entry"))
+
+
+def _target() -> Any:
+    target = llvm.Target.from_triple(llvm.get_process_triple())
+    return target.create_target_machine(CPU, FEATURES, opt=3, jit=True)
+
+
+@cache
+def _folder() -> Path:
+    """Return the first folder for the cache that can be written, as Numba would choose it."""
+    chosen = [Path(os.environ[key]) for key in ["NUMBA_CACHE_DIR"] if os.environ.get(key)]
+    for folder in *chosen, HERE / "__pycache__", Path(os.path.expanduser("~/.cache/tinygrad_xor")):
         with suppress(OSError):
-            receipt.write_bytes(_digest(folder.glob(f"*_{tag}-*.nb?")))
-        return built
-    except (OSError, RuntimeError):  # there is no place for a cache, or it is full
-        print(f"{WAIT}, and it cannot be kept: set NUMBA_CACHE_DIR.", file=sys.stderr)
-        return build(is_cached=False)
+            folder.mkdir(parents=True, exist_ok=True)
+            if os.access(folder, os.W_OK):
+                return folder
+    return HERE / "__pycache__"
 
 
-def _renamed(function: Any, name: str) -> Any:
-    copy = FunctionType(function.__code__, function.__globals__)
-    copy.__qualname__ = name
-    return copy
+@cache
+def _announce() -> None:
+    is_kept = os.access(_folder(), os.W_OK)
+    ending = "once" if is_kept else "and it cannot be kept: set NUMBA_CACHE_DIR"
+    print(f"{WAIT}, {ending}.", file=sys.stderr)
 
 
-def digest_of_sources(ops: tuple[Op, ...]) -> str:
-    """Return a name that changes whenever the compiled interpreter would."""
-    codes = [op.forward.__code__ for op in ops if isinstance(op.forward, FunctionType)]
-    paths = {Path(code.co_filename) for code in codes} | set(Path(__file__).parent.glob("*.py"))
-    table = [(op.name, op.symbol, len(op.partials), op.forward.__name__) for op in ops]
-    facts = [
-        numba.__version__,
-        sys.version,
-        get_host_cpu_name(),
-        table,
-        [(c.co_code, c.co_consts, c.co_names) for c in codes],
-    ]
-    sources = _digest(filter(Path.is_file, paths))
-    return sha256(sources + repr(facts).encode()).hexdigest()[:16]
+@cache
+def _own_source() -> bytes:
+    return _digest(*[(HERE / f"{x}.py").read_bytes() for x in ("interpreter", "lanes", "layout")])
 
 
-def _digest(paths: Iterable[Path]) -> bytes:
-    return sha256(b"".join([sha256(path.read_bytes()).digest() for path in sorted(paths)])).digest()
+def _fingerprint(thing: Any) -> object:
+    """Describe a function by its code, and by the functions and constants that this names."""
+    if not isinstance(thing, FunctionType):
+        return getattr(thing, "__name__", thing)
+    code = thing.__code__
+    named = [thing.__globals__.get(name) for name in code.co_names]
+    named += [cell.cell_contents for cell in thing.__closure__ or ()]
+    return code.co_code, code.co_consts, code.co_names, list(map(_fingerprint, named))
+
+
+def _digest(*things: object) -> bytes:
+    return sha256(
+        b"\0".join([x if type(x) is bytes else repr(x).encode() for x in things])
+    ).digest()

@@ -14,12 +14,13 @@ from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
-LANES = 32
+from .layout import LANES
 
 # No Python errors (a division by 0 gives inf) and no reference counts, so loops can be vectorised.
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
-inlined: Callable[[Any], Any] = njit(forceinline=True, no_cpython_wrapper=True, **OPTIONS)
-_inlined_and_fused: Callable[[Any], Any] = njit(forceinline=True, fastmath={"contract"}, **OPTIONS)
+_INLINED = OPTIONS | {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+inlined: Callable[[Any], Any] = njit(**_INLINED)
+_inlined_and_fused: Callable[[Any], Any] = njit(fastmath={"contract"}, **_INLINED)
 
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 
@@ -47,19 +48,24 @@ def _call(builder: Any, name: str, result: Any, *args: Any, **flags: Any) -> Any
     return builder.call(function, args, **flags)
 
 
-@intrinsic
-def pointer(_: Any, array: Any) -> Any:
-    """Return an array's bare address, whose indexes Numba does not test for being negative."""
+def _pointer_to(kind: Any) -> Any:
+    def at(_: Any, address: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return builder.inttoptr(arguments[0], context.get_value_type(signature.return_type))
 
-    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        return context.make_array(array)(context, builder, arguments[0]).data
+        return types.CPointer(kind)(types.int64), emit
 
-    return types.CPointer(array.dtype)(array), emit
+    return intrinsic(at)
+
+
+# Each turns an address into something that can be indexed.
+floats, ints, short_ints = map(_pointer_to, [types.float64, types.int64, types.int32])
+gamma = types.ExternalFunction("tgamma", types.float64(types.float64))  # math's would need Numba
 
 
 @intrinsic
 def call(_: Any, address: Any, *arguments: Any) -> Any:
-    """Call compiled code by its address. Linked by name, it would be optimised once more."""
+    """Call compiled code by its address."""
 
     def emit(builder: Any, address: Any, packed: Any) -> Any:
         args = cgutils.unpack_tuple(builder, packed)
