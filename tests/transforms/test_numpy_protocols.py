@@ -8,6 +8,8 @@ import pytest
 import scipy.special
 
 from tinygrad_xor import Value, grad, jit, value_and_grad
+from tinygrad_xor.operation import TABLE, Unlisted
+from tinygrad_xor.transforms import numpy_protocols
 
 X = np.array([0.35, -0.7, 1.9, 0.55])
 UFUNCS = {
@@ -59,6 +61,50 @@ def test_every_ufunc_is_right_or_refused_by_name():
     assert right == UFUNCS.keys() - refused
     assert {name for name in refused if "SciPy" not in name} == REFUSED & UFUNCS.keys()
     assert {f"{name} of SciPy" for name in ("expit", "gammaln", "ndtr", "xlogy", "erf")} <= right
+
+
+def _weighted_total(result):
+    if isinstance(result, tuple | list):
+        return sum((i + 1.5) * _weighted_total(part) for i, part in enumerate(result))
+    return np.sum(np.ravel(result) * np.cos(np.arange(np.size(result))))
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        lambda x: [x * 1],
+        lambda x: [x.reshape(2, 2) * 1],
+        lambda x: [x * 1, np.array([0.2, 0.5, 0.9, 2.4])],
+        lambda x: [x > 0, x * 1],
+    ],
+    ids=["vector", "matrix", "two vectors", "mask and vector"],
+)
+def test_every_other_function_of_numpy_is_right_or_raises(arguments):
+    everything = [*vars(np).values(), *vars(np.linalg).values()]
+    functions = {f for f in everything if type(f) is type(np.sum)} - {np.empty_like}
+    right = 0
+    for function in functions:
+
+        def f(x, function=function):
+            return _weighted_total(function(*arguments(x)))
+
+        try:
+            is_defined = np.isfinite(f(X))
+            value_and_grad(f)(X)
+        except (TypeError, ValueError, IndexError, AttributeError):
+            continue
+        if is_defined:
+            assert_as_on_floats(f, X)
+            right += 1
+    assert right > 30
+
+
+def test_a_new_entry_of_the_table_serves_the_ufunc_of_its_name(monkeypatch, request):
+    request.addfinalizer(numpy_protocols._rule_and_loop.cache_clear)
+    entry = Unlisted("exp10", lambda x: 10**x, lambda x, out: out * math.log(10))
+    monkeypatch.setitem(TABLE, "exp10", entry)
+    assert_as_on_floats(lambda x: scipy.special.exp10(x).sum(), X)
 
 
 @pytest.mark.parametrize("ufunc", [np.rint, np.floor, np.ceil, np.trunc, np.sign])
@@ -156,6 +202,7 @@ def test_a_masked_array_on_the_left_keeps_the_gradient():
     ("f", "message"),
     [
         (lambda x: np.linalg.eigvalsh(np.outer(x, x)), r"numpy\.linalg\.eigvalsh is not supported"),
+        (lambda x: np.corrcoef(x, X), r"corrcoef is not supported on Values \(numpy\.cov is not"),
         (lambda x: x * np.ma.array(X), "MaskedArray is not supported"),
         (lambda x: x * np.matrix(np.eye(4)), "matrix is not supported"),
         (lambda x: np.ones(4).__iadd__(x), "add cannot write Values into an array of float64"),

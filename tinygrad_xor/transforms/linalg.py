@@ -26,8 +26,10 @@ def factor(a: Matrix) -> tuple[Matrix, list[int], float]:
     for k in range(len(a)):
         column: list[Any] = []  # the entries of U above the diagonal
         for i, row in enumerate(lu):
-            row[k] = row[k] - dot(row[: len(column)], column) if column else row[k]
-            column += [row[k]] if i < k else []
+            if column:
+                row[k] = row[k] - dot(row[: len(column)], column)
+            if i < k:
+                column.append(row[k])
         # Dividing by the largest candidate keeps rounding errors from growing.
         sizes = [abs(number_of(row[k])) for row in lu[k:]]
         if (largest := reduce(maximum, sizes)) == 0:

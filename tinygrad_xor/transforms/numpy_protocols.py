@@ -28,11 +28,9 @@ from .ufuncs import FUNCTIONS, OPERATORS, PREDICATES, is_finite
 Array = np.ndarray[Any, Any]
 Slogdet = namedtuple("Slogdet", ["sign", "logabsdet"])
 ADVICE = "See the NumPy section of the reference for what is, and `primitive` to add a function"
-_TOTAL = (
-    {"axis": None},
-    {"axis": None, "keepdims": False, "where": True},
-)  # what sum() passes to add.reduce
+SHORT_SUM = 4  # up to this many terms, a node for each is quicker than one `dot` for all
 _SCALARS = {Value, float, int, np.float64}
+_as_numpy_would = np.empty(0).__array_function__
 LOGIC = {np.bitwise_and: np.logical_and, np.bitwise_or: np.logical_or, np.invert: np.logical_not}
 
 
@@ -44,7 +42,7 @@ def call_ufunc(_: object, ufunc: Any, method: str, *inputs: Any, **options: Any)
     elif rule and _SCALARS.issuperset(map(type, inputs)):
         return rule(*[float(x) if type(x) is np.float64 else x for x in inputs])
     else:
-        result = loop(*[x.view(np.ndarray) if type(x) is ValueArray else _plain(x) for x in inputs])
+        result = loop(*map(_plain, inputs))
     return _as_mask(result) if ufunc.__name__ in PREDICATES else _ours(result)
 
 
@@ -55,10 +53,10 @@ def call_function(_: object, function: Any, types: Any, args: Any, options: Any)
     try:
         if function in _REPLACED:
             return _ours(_REPLACED[function](*args, **options))
-        return _ours(np.empty(0).__array_function__(function, (np.ndarray,), args, options))
+        return _ours(_as_numpy_would(function, (np.ndarray,), args, options))
     except (TypeError, AttributeError) as error:
-        name = f"{function.__module__}.{function.__name__}"
-        raise TypeError(f"{name} is not supported on Values ({error}). {ADVICE}") from error
+        name, reason = f"{function.__module__}.{function.__name__}", str(error).split(". ")[0]
+        raise TypeError(f"{name} is not supported on Values ({reason}). {ADVICE}") from error
 
 
 class ValueArray(Array):
@@ -128,7 +126,7 @@ def _as_mask(truths: Any) -> Any:
 def _plain(x: Any) -> Any:
     """Return an operand in a form that NumPy does not hand back to us."""
     if (kind := type(x)) is ValueArray:
-        return x.view(np.ndarray)
+        return np.asarray(x)
     if kind is np.ndarray or kind is float:
         return x
     if isinstance(x, Methods) or kind is Mask:
@@ -141,7 +139,9 @@ def _plain(x: Any) -> Any:
 def _ours(result: Any) -> Any:
     if type(result) is np.ndarray:
         return result.view(ValueArray) if result.dtype.hasobject else result
-    return type(result)(map(_ours, result)) if type(result) in (list, tuple) else result
+    if type(result) is list or type(result) is tuple:
+        return type(result)(map(_ours, result))
+    return result
 
 
 @cache
@@ -175,13 +175,11 @@ def _call_with_options(ufunc: Any, loop: Any, method: str, inputs: Any, options:
     usual = bool if name in PREDICATES else float
     if (dtype := options.pop("dtype", None)) and np.dtype(dtype) not in (usual, object):
         raise TypeError(f"{name} with dtype={np.dtype(dtype)} is not supported on Values")
-    if options.get("where", True) is not True:
+    if is_masked := options.get("where", True) is not True:
         options["where"] = np.asarray(options["where"], bool)
-    if method == "reduce" and (usual is bool or options.get("where", True) is not True):
+    if method == "reduce" and (usual is bool or is_masked):
         options.setdefault("initial", ufunc.identity)  # NumPy leaves it out for objects
     if "out" not in options:
-        if ufunc is np.add and options in _TOTAL and Value in map(type, inputs[0].flat):
-            return dot(inputs[0].ravel().tolist(), [1.0] * inputs[0].size)  # one node, not many
         return getattr(loop, method)(*inputs, **options)
     [out] = options.pop("out")
     if out.dtype == bool and usual is bool and method == "__call__":
@@ -198,7 +196,7 @@ def _call_with_options(ufunc: Any, loop: Any, method: str, inputs: Any, options:
 def _matmul(a: Any, b: Any, **options: Any) -> Any:
     """Make one node for each entry of a product, where NumPy's loop makes two for each term."""
     is_usual = type(a) is type(b) is np.ndarray and {a.ndim, b.ndim} <= {1, 2} and not options
-    if not (is_usual and a.shape[-1] == len(b) > 2):
+    if not (is_usual and a.shape[-1] == len(b) > SHORT_SUM):
         return np.matmul(a, b, **options)
     rows, columns = a.reshape(-1, len(b)).tolist(), b.T.reshape(-1, len(b)).tolist()
     entries = [dot(row, column) for row in rows for column in columns]

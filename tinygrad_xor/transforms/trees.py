@@ -49,10 +49,13 @@ def flatten(
     The tree may also be any other sequence or iterator, which counts as a list.
     Whatever `is_leaf` accepts is left whole.
     """
-    if not (is_leaf and is_leaf(tree)) and (usual := flatten_table(tree)):
+    if is_leaf and is_leaf(tree):
+        return [tree], LEAF
+    if usual := flatten_table(tree):
         return usual
-    is_listable = isinstance(tree, Sequence | Iterator) and not (is_leaf and is_leaf(tree))
-    if is_listable and not isinstance(tree, list | tuple | str | bytes):
+    if is_array(tree):
+        return _flatten_array(tree, name)
+    if isinstance(tree, Sequence | Iterator) and not isinstance(tree, list | tuple | str | bytes):
         tree = list(islice(tree, MAX_LEAVES + 1))
     leaves: list[Any] = []
     # A container that appears again is copied, not walked again: [x, x] can double 100 times.
@@ -66,32 +69,38 @@ def flatten(
             raise ValueError(f"{name} holds itself, or is nested over {MAX_DEPTH} levels deep")
         if id(part) in done:
             _, start, structure = done[id(part)]
-            make_room(structure.size)
+            _refuse_too_many(len(leaves) + structure.size, name)
             leaves.extend(leaves[start : start + structure.size])
             return structure
         start = len(leaves)
         if is_array(part):
-            if type(part).__name__ in ("matrix", "MaskedArray"):
-                raise TypeError(f"{name} holds a {type(part).__name__}: pass a plain np.array")
-            make_room(prod(part.shape))
-            flat = (part.to_numpy() if hasattr(part, "to_numpy") else part).reshape(-1)
-            leaves.extend(flat if is_time(flat) else flat.tolist())
-            structure = Structure(ARRAY, tuple(part.shape), (), len(leaves) - start)
+            entries, structure = _flatten_array(part, name, earlier=start)
+            leaves.extend(entries)
         else:
             kind = type(part) if isinstance(part, tuple | dict) else list
             keys = tuple(part) if isinstance(part, dict) else ()
             items = part.values() if keys else part
-            make_room(len(items))
+            _refuse_too_many(start + len(items), name)
             parts = tuple([visit(item, depth + 1) for item in items])
             structure = Structure(kind, keys, parts, len(leaves) - start)
         done[id(part)] = part, start, structure
         return structure
 
-    def make_room(count: int) -> None:
-        if len(leaves) + count > MAX_LEAVES:
-            raise ValueError(f"{name} has over {MAX_LEAVES:,} entries: use an array library")
-
     return leaves, visit(tree, 0)
+
+
+def _flatten_array(array: Any, name: str, earlier: int = 0) -> tuple[list[Any], Structure]:
+    if type(array).__name__ in ("matrix", "MaskedArray"):
+        raise TypeError(f"{name} holds a {type(array).__name__}: pass a plain np.array")
+    _refuse_too_many(earlier + prod(array.shape), name)
+    flat = (array.to_numpy() if hasattr(array, "to_numpy") else array).reshape(-1)
+    entries = list(flat) if is_time(flat) else flat.tolist()
+    return entries, Structure(ARRAY, tuple(array.shape), (), len(entries))
+
+
+def _refuse_too_many(count: int, name: str) -> None:
+    if count > MAX_LEAVES:
+        raise ValueError(f"{name} has over {MAX_LEAVES:,} entries: use an array library")
 
 
 def flatten_table(tree: Any) -> tuple[list[Any], Structure] | None:

@@ -51,7 +51,7 @@ def _clip(x: Any, low: Any, high: Any) -> Any:
 
 
 def _sign(x: Any) -> Any:
-    return 0 * x + (x > 0) - (x < 0)  # 0 * x makes it a Value, if x is one
+    return 0 * x + (1 * (x > 0) - (x < 0))  # 0 * x makes it a Value, if x is one
 
 
 def _round_to_even(x: Any) -> Any:
