@@ -48,8 +48,8 @@ def call_ufunc(_: object, ufunc: Any, method: str, *inputs: Any, **options: Any)
 
 def call_function(_: object, function: Any, types: Any, args: Any, options: Any) -> Any:
     """Run any other function of NumPy's: our version if there is one, and else NumPy's own."""
-    if args and isinstance(args[0], Methods):  # NumPy would put it in a plain array
-        args = _ours(_plain(args[0])), *args[1:]
+    # NumPy would put a single Value in a plain array, which does not come back to us.
+    args = tuple([_ours(_plain(x)) if isinstance(x, Methods) else x for x in args])
     try:
         if function in _REPLACED:
             return _ours(_REPLACED[function](*args, **options))
