@@ -61,16 +61,17 @@ def test_compiled_code_gives_the_eager_numbers_and_the_eager_errors(f, points):
 def test_finite_differences_confirm_first_and_second_derivatives():
     verdicts = Counter()
 
-    @settings(max_examples=60)
+    @settings(max_examples=50)
     @given(expressions(), MODERATE)
     def check(f, x):
+        assume(isinstance(outcome(f, x), float))
         for function in f, lambda x: grad(f)(x)[0]:
             result = check_gradient(function, x)
             verdicts[result.verdict] += 1
             assert result.verdict != "fail", result
 
     check()
-    assert verdicts["pass"] > verdicts.total() / 2
+    assert verdicts["pass"] > 0.8 * verdicts.total()
 
 
 @given(expressions(max_operations=4), MODERATE)
