@@ -308,6 +308,45 @@ def test_an_engine_in_float32_is_right_with_a_note():
     assert report.ok and "float32" in report.notes[0], report
 
 
+def clip_with(slope):
+    return lambda self, low, high: unary(lambda x: min(max(x, low), high), slope)(self)
+
+
+def leaky_with(slope):
+    return lambda self, leak: unary(lambda x: max(x, leak * x), lambda x, y: slope(x, leak))(self)
+
+
+def silu(x):
+    return x / (1 + np.exp(-x))
+
+
+@pytest.mark.parametrize(
+    ("name", "right", "wrong"),
+    [
+        ("clip", clip_with(lambda x, y: x == y), clip_with(lambda x, y: 1)),
+        ("leaky_relu", leaky_with(lambda x, k: k if x < 0 else 1), leaky_with(lambda x, k: 1)),
+        ("silu", unary(silu, lambda x, y: y + (1 - y) / (1 + np.exp(-x))), unary(silu, max)),
+    ],
+)
+@pytest.mark.parametrize("number", [float, np.float32])
+def test_a_function_with_no_one_definition_is_held_to_its_own_values(name, right, wrong, number):
+    def start(self, data, children=(), op=""):
+        micrograd.engine.Value.__init__(self, number(data), children)
+
+    others = ["__neg__", "__sub__", "__rsub__", "__pow__", "__truediv__", "__rtruediv__", "relu"]
+    small = {"__init__": start} | dict.fromkeys(others)
+    report = check_engine(variant(**small, **{name: right}), require=[name])
+    assert report.ok and not any("range" in note for note in report.notes), report
+    assert findings(check_engine(variant(**small, **{name: wrong}))) == [(name, "rule")]
+
+
+def test_a_method_that_is_not_checked_is_listed():
+    calls = []
+    report = check_engine(variant(cube=lambda self: calls.append(1), clip=lambda a, lo, hi: None))
+    assert report.ok and (report.unknown, calls) == (["cube"], []) and "cube" in str(report)
+    assert "a.clip(-1, 1)" in report.skipped
+
+
 class Tiny:
     """Only + and *, only between nodes, and names of its own."""
 
@@ -375,7 +414,8 @@ def test_micrograd_is_ok_with_two_notes():
 
 def test_our_own_engine_is_ok_with_nothing_to_add():
     report = check_engine(Value)
-    assert (report.ok, report.notes, report.skipped) == (True, [], [])
+    assert (report.ok, report.notes, report.skipped) == (True, [], ["a.leaky_relu(0.1)"])
+    assert {"a.gelu()", "a.leaky_relu()"} <= set(report.passed)
 
 
 def test_an_engine_with_nothing_to_check_is_not_ok():

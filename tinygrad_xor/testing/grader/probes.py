@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import product
 from math import isclose
 from numbers import Real
 from operator import methodcaller
@@ -25,6 +26,12 @@ POINTS: list[Point] = [
     {"a": -1.3, "b": 0.4, "c": -2.5, "d": 0.8},
     {"a": 0.7123456543, "b": 0.9345654321, "c": 1.2, "d": -0.4},  # to show up any rounding
 ]
+# Engines define these in different ways, so their slopes are held against their own values.
+UNSETTLED = {
+    **{name: [f"a.{name}()"] for name in ("gelu", "silu", "swish", "selu", "mish")},
+    **{name: [f"a.{name}()", f"a.{name}(0.1)"] for name in ("leaky_relu", "elu")},
+    **{name: [f"a.{name}(-1, 1)"] for name in ("clip", "clamp")},
+}
 LARGEST_INPUT = 40  # beyond it, a textbook formula may overflow, and that is no fault
 MAX_LINES = 2_000_000  # a probe that runs more lines of Python than this will never end
 
@@ -66,6 +73,28 @@ class Mismatch(NamedTuple):
         return f"{setup}; {self.code}; y.backward()\n    {outcome}"
 
 
+@contextmanager
+def watched(max_lines: int = MAX_LINES) -> Iterator[list[str]]:
+    """List the function of each line that runs, as a debugger could, and stop an endless loop.
+
+    Unlike a timer, a count of lines marks alike on every machine.
+    """
+    lines: list[str] = []
+
+    def on_line(frame: FrameType, event: str, argument: object) -> Any:
+        lines.append(frame.f_code.co_name)
+        if len(lines) > max_lines:
+            raise EndlessError(f"still running after {max_lines:,} lines")
+        return on_line
+
+    debugger = sys.gettrace()
+    sys.settrace(on_line)
+    try:
+        yield lines
+    finally:
+        sys.settrace(debugger)
+
+
 @dataclass
 class Engine:
     """A class to be graded, and the names of its attributes."""
@@ -75,12 +104,13 @@ class Engine:
     grad: str = "grad"
     backward: str = "backward"
     tolerance: float = 1e-7
-    called: set[str] = field(default_factory=set)  # the functions that the latest probe ran
+    max_lines: int = MAX_LINES
+    lines: list[str] = field(default_factory=list)  # of the latest probe, from watched()
 
     def run(self, code: str, point: Point, backward: bool = True) -> dict[str, Any]:
         """Return the value of y and the gradients of the leaves, or else y, if it is no node."""
         names, compiled = leaves(code), _compiled(code)
-        with self._watched():
+        with watched(self.max_lines) as self.lines:
             inputs = {name: self.make(point[name]) for name in names}
             scope = inputs | {"grad": self.grad, "again": methodcaller(self.backward)}
             exec(compiled, scope)
@@ -99,46 +129,37 @@ class Engine:
         self, *codes: str, points: Sequence[Point] = POINTS, backward: bool = True
     ) -> Mismatch | None:
         """Run each probe at each point, until this engine and ours differ."""
-        for code in codes:
-            for point in points:
-                if not (expected := right_answers(code, backward, **point)):
-                    continue
-                try:
-                    found = self.run(code, point, backward)
-                except EndlessError as error:
-                    raise EndlessError(Mismatch(code, point, "raises", 0, error)) from None
-                except (Exception, SystemExit) as error:
-                    return Mismatch(code, point, "raises", 0, error)
+        for code, point in product(codes, points):
+            is_unsettled = any(f".{name}(" in code for name in UNSETTLED)
+            expected = {} if is_unsettled else right_answers(code, backward, **point)
+            if not (expected or is_unsettled):
+                continue
+            try:
+                found = self.run(code, point, backward)
                 if "y" in found:
                     return Mismatch(code, point, "y", "a Value", found["y"])
-                for what, right in expected.items():
-                    if not self.agrees(found[what], right):
-                        return Mismatch(code, point, what, right, found[what])
+                if is_unsettled and backward:
+                    expected = {f"{n}.grad": self.slope(code, point, n) for n in leaves(code)}
+            except EndlessError as error:
+                raise EndlessError(Mismatch(code, point, "raises", 0, error)) from None
+            except (Exception, SystemExit) as error:
+                return Mismatch(code, point, "raises", 0, error)
+            for what, right in expected.items():
+                if not self.agrees(found[what], right):
+                    return Mismatch(code, point, what, right, found[what])
         return None
+
+    def slope(self, code: str, point: Point, leaf: str) -> float:
+        """Measure how fast this engine's own y moves with a leaf, by a central difference."""
+        x = point[leaf]
+        step = self.tolerance**0.5 / 10 * max(1, abs(x))
+        low, high = [self.run(code, point | {leaf: x + h}, backward=False) for h in (-step, step)]
+        return float((high["y.data"] - low["y.data"]) / (2 * step))
 
     def agrees(self, found: Any, right: float) -> bool:
         return isinstance(found, Real) and isclose(
             found, right, rel_tol=self.tolerance, abs_tol=self.tolerance / 10
         )
-
-    @contextmanager
-    def _watched(self) -> Iterator[None]:
-        """Count lines as a debugger would. Unlike a timer, that marks alike on every machine."""
-        self.called, lines = set(), iter(range(MAX_LINES))
-
-        def on_line(frame: FrameType, event: str, argument: object) -> Any:
-            if event == "call":
-                self.called.add(frame.f_code.co_name)
-            if next(lines, None) is None:
-                raise EndlessError(f"still running after {MAX_LINES:,} lines")
-            return on_line
-
-        debugger = sys.gettrace()
-        sys.settrace(on_line)
-        try:
-            yield
-        finally:
-            sys.settrace(debugger)
 
 
 @cache
