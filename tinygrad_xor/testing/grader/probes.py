@@ -64,7 +64,7 @@ class Mismatch(NamedTuple):
         setup = "; ".join(f"{name} = Value({self.point[name]})" for name in leaves(self.code))
         if self.what == "raises":
             where = "".join(f" (in {call.name}, line {call.lineno})" for call in self.frames[-1:])
-            outcome = f"raises {type(self.found).__name__}: {self.found}{where}"
+            outcome = f"raises {spell(self.found)}{where}"
         else:
             right = f"{self.right:.10g}" if isinstance(self.right, float) else self.right
             is_plain = isinstance(self.found, Real | None)
@@ -177,6 +177,10 @@ def right_answers(code: str, backward: bool, **point: float) -> dict[str, float]
     if any(abs(n) > LARGEST_INPUT and n not in point.values() for n in inner):
         return {}
     return {"y.data": scope["y"].data} | {f"{n}.grad": leaf.grad for n, leaf in inputs.items()}
+
+
+def spell(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}".removesuffix(": ")
 
 
 def leaves(code: str) -> list[str]:

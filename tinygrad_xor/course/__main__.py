@@ -1,0 +1,103 @@
+"""Write the course's starter, or mark files and folders. The files run with your rights."""
+
+import argparse
+import csv
+import io
+import signal
+import sys
+import textwrap
+from importlib.resources import files
+from pathlib import Path
+
+from ..plumbing.files import write_atomically
+from ..viz.text import visible
+from .marking import SECONDS, STEPS, Marks, mark_files
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser("python -m tinygrad_xor.course", description=__doc__)
+    add = parser.add_argument
+    add("paths", nargs="*", type=Path, metavar="PATH", help="a file, or a folder of .py files")
+    add("--start", type=Path, metavar="engine.py", help="write the starter to this new file")
+    add("--csv", type=Path, metavar="marks.csv", help="write the marks to this file too")
+    add("--seconds", type=int, default=SECONDS, help="the time for each step (%(default)s)")
+    options = parser.parse_args(arguments)
+    if bool(options.start) == bool(options.paths):
+        parser.error("give either --start and a new file, or the files and folders to mark")
+    if options.csv and options.csv.suffix.lower() != ".csv":  # it could be a student's file
+        parser.error(f"--csv takes a name that ends in .csv, got {options.csv}")
+    if options.seconds < 1:
+        parser.error(f"--seconds must be 1 or more, got {options.seconds}")
+    try:
+        if options.start:
+            write_starter(options.start)
+            return
+        found = find_files(options.paths)
+        marks = dict(zip(found, mark_files(list(found.values()), options.seconds)))
+        is_one_file = list(found.values()) == options.paths[:1]
+        print(marks[str(options.paths[0])].text() if is_one_file else table(marks))
+        if options.csv:
+            write_csv(options.csv, marks)
+    except (OSError, ValueError) as error:
+        parser.error(str(error))
+
+
+def write_starter(path: Path) -> None:
+    if path.stem in sys.stdlib_module_names:
+        raise ValueError(f"{path} would hide Python's own module {path.stem}: choose another name")
+    with open(path, "xb") as file:  # never over an existing file
+        file.write(files(__package__).joinpath("starter.py").read_bytes())
+    print(f"Wrote {path}. Fill in step 1, and run the file to have it marked.")
+
+
+def find_files(paths: list[Path]) -> dict[str, Path]:
+    """Return each file to mark, under its name in the table."""
+    found = {}
+    for path in paths:
+        if path.is_file():
+            found[str(path)] = path
+        elif not path.is_dir():
+            raise ValueError(f"there is no file or folder {path}")
+        for file in sorted(path.rglob("*")):
+            inside = file.relative_to(path)
+            if file.is_dir() or any(part.startswith((".", "__pycache__")) for part in inside.parts):
+                continue
+            if file.suffix.lower() == ".py":
+                found[str(inside if len(paths) == 1 else file)] = file
+            else:
+                print(f"Not marked, as it is no .py file: {visible(file)}", file=sys.stderr)
+    if not found:
+        raise ValueError(f"there is no .py file in {', '.join(map(str, paths))}")
+    return found
+
+
+def table(marks: dict[str, Marks]) -> str:
+    width = max(len(visible(name)) for name in ["file", *marks])
+    lines = [f"{'file':{width}}  {' '.join(STEPS)}  problem"]
+    for name, mark in marks.items():
+        done = " ".join(str(int(is_done)) for is_done in mark.done)
+        problem = textwrap.shorten(mark.problem(), 100, placeholder=" ...")
+        lines.append(f"{visible(name):{width}}  {done}  {problem}".rstrip())
+    return "\n".join(lines)
+
+
+def write_csv(path: Path, marks: dict[str, Marks]) -> None:
+    text = io.StringIO()
+    rows = csv.writer(text)
+    rows.writerow(["file", *STEPS, "problem"])
+    for name, mark in marks.items():
+        cell = visible(name)
+        if cell.lstrip().startswith(("=", "+", "-", "@")):  # a spreadsheet would run it
+            cell = f"'{cell}"
+        rows.writerow([cell, *map(int, mark.done), mark.problem()])  # which starts with our words
+    write_atomically(path, text.getvalue().encode("utf-8-sig"))  # Excel needs the mark for UTF-8
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up, as after Ctrl-C
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for a name that its encoding lacks
+    try:
+        main()
+    except KeyboardInterrupt:
+        sys.exit("Interrupted. No marks were written.")
