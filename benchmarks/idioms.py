@@ -4,6 +4,7 @@ JAX runs the same source with its own `np` and `special`. It takes a minute or t
 """
 
 import sys
+import warnings
 from collections import defaultdict
 from functools import partial
 from pathlib import Path
@@ -47,8 +48,8 @@ REWRITTEN = {
 
 
 def total(idiom, x):
-    results = idioms.np.ravel(idiom(x))
-    return (results * np.cos(np.arange(results.size))).sum()
+    results = idiom(x)
+    return np.sum(results * np.cos(np.arange(np.size(results))).reshape(np.shape(results)))
 
 
 def ours(f):
@@ -63,6 +64,7 @@ def with_jax(f):
 
 
 if __name__ == "__main__":
+    warnings.filterwarnings("error", "jit runs")  # or "compiled" could mean eager
     found, outcomes, worst = {}, defaultdict(list), 0.0
     for name, idiom in idioms.IDIOMS.items():
         try:

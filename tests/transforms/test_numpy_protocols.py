@@ -130,6 +130,7 @@ def _edit_in_place(x):
     return np.exp(y, out=y).sum()
 
 
+@pytest.mark.filterwarnings("error:jit runs")
 @pytest.mark.parametrize("derive", [value_and_grad, compiled])
 @pytest.mark.parametrize(
     "f",
@@ -148,7 +149,6 @@ def _edit_in_place(x):
         lambda x: X[np.floor(x + 1).astype(int)] @ x.astype(float),
         lambda x: np.logaddexp.reduce(x) + np.maximum.accumulate(x).sum() + np.ptp(x),
         lambda x: (np.outer(x, X) @ np.outer(X, x)).sum() + np.dot(x, 2).sum() + X.dot(x),
-        lambda x: (x * pd.Series(X, [3, 2, 1, 0]))[0] + (pd.Series(X) * x[0]).sum(),
         lambda x: scipy.special.xlogy([0, 1, 1, 0], np.maximum(x, 0)[[1, 0, 2, 3]]).sum(),
         lambda x: np.tanh(np.array([x[0], x[1]])).sum() + np.exp(np.asarray(x)).sum(),
         _edit_in_place,
@@ -191,6 +191,11 @@ def test_a_hinge_loss_with_no_active_row_is_still_a_value():
     assert w.grad == 0
     np.maximum(w, 5).backward()
     assert w.grad == 0.5
+
+
+def test_a_series_keeps_its_labels_beside_values():
+    assert_as_on_floats(lambda x: (x * pd.Series(X, [3, 2, 1, 0]))[0] + pd.Series(X) @ x, X)
+    assert_as_on_floats(lambda x: (pd.Series(X) * x[0]).sum(), X)
 
 
 def test_a_masked_array_on_the_left_keeps_the_gradient():

@@ -24,11 +24,15 @@ def outcome(f, *args):
         return type(error), str(error)
 
 
+def from_source(expression):
+    scope = {name: getattr(tx, name) for name in tx.__all__}
+    exec(repr(expression), scope)
+    return scope["f"]
+
+
 @given(expressions(), numbers(2))
 def test_an_expression_prints_as_python_that_computes_it(f, x):
-    scope = {name: getattr(tx, name) for name in tx.__all__}
-    exec(repr(f), scope)
-    assert outcome(value_and_grad(scope["f"]), x) == outcome(value_and_grad(f), x)
+    assert outcome(value_and_grad(from_source(f)), x) == outcome(value_and_grad(f), x)
 
 
 @settings(max_examples=200)
@@ -43,11 +47,13 @@ def test_reverse_and_forward_mode_agree(f, x):
     assert forward == pytest.approx(reverse, rel=1e-9, abs=1e-9)
 
 
+@pytest.mark.filterwarnings("ignore:jit runs.*carried on after an error")  # as for sqrt(0 * x)
+@pytest.mark.filterwarnings("error:jit runs.*not known to be pure")
 @settings(max_examples=250)
 @given(expressions(), st.lists(ANYTHING, min_size=2, max_size=4))
 def test_compiled_code_gives_the_eager_numbers_and_the_eager_errors(f, points):
     eager = value_and_grad(f)
-    fast = jit(eager)
+    fast = jit(value_and_grad(from_source(f)))
     for x in points:
         expected, found = outcome(eager, x), outcome(fast, x)
         if isinstance(expected[0], float):
