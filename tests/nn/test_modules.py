@@ -273,3 +273,19 @@ def test_ctrl_c_anywhere_in_load_state_dict_leaves_all_the_weights_or_none():
         finally:
             sys.settrace(tracer)
     assert outcomes == {(0, 0, 0, 0), tuple(weights(new))}
+
+
+def test_a_weight_replaced_by_a_computed_one_is_refused_and_not_dropped():
+    neuron = Neuron(2)
+    neuron.w = [w * 0.01 for w in neuron.w]
+    with pytest.raises(ValueError, match=r"w\[0\] was computed"):
+        neuron.parameters()
+
+
+def test_train_and_eval_reach_every_module_within():
+    model = MLP(1, [1, 1])
+    neuron = model.layers[1].neurons[0]
+    assert neuron.training and model.eval() is model and not neuron.training
+    assert model.train() is model and neuron.training
+    with pytest.raises(TypeError, match="call fit"):
+        model.train([[0]])

@@ -48,7 +48,19 @@ def test_a_file_resaved_by_an_editor_loads_the_same(content, tmp_path):
     assert MLP.load(tmp_path / "model.json").predict(XS) == MLP.load(VERSION_1).predict(XS)
 
 
+SCALE = {"input_mean": [5, 0], "input_spread": [2, 1], "output_mean": [9], "output_spread": [3]}
+
+
+def with_scale(**change):
+    return json.dumps(json.loads(TEXT) | {"version": 3, "columns": None, "scale": SCALE | change})
+
+
 BROKEN = {
+    "input_spread must hold numbers above 0": with_scale(input_spread=[2, 0]),
+    "input_mean has 1 numbers": with_scale(input_mean=[5]),
+    "output_mean.*nan": with_scale(output_mean=[float("nan")]),
+    "output_spread must be a list": with_scale(output_spread=None),
+    "scale must have just the keys": with_scale(size=[1]),
     "empty": "",
     "not whole JSON": TEXT[:100],
     "nested too deeply": "[" * 200_000,
@@ -124,6 +136,21 @@ def test_models_pickled_by_the_first_release_still_open():
         [p.grad for p in twin.parameters()]
     )
     assert perceptron.predict([[1, 2]]) == [1]
+
+
+def test_a_model_and_its_history_pickled_by_the_second_release_open_and_go_on():
+    model, history, xs, ys, predicted = pickle.loads((DATA / "run-0.2.0.pickle").read_bytes())
+    assert model.predict(xs) == predicted and model.training
+    assert history.weights[-1] == model.state_dict() and "error" in str(history)
+    more = fit(model, xs, ys, optimizer=history.optimizer, scale=True, epochs=20)
+    assert more.loss[-1] < more.loss[0] < history.loss[-1]
+
+
+def test_version_3_keeps_the_scale(tmp_path):
+    (path := tmp_path / "model.json").write_text(with_scale())
+    MLP.load(path).save(path)
+    assert json.loads(path.read_text()) == json.loads(with_scale())
+    assert MLP.load(path).load(VERSION_1).data_scale is None
 
 
 def test_version_2_is_written_only_for_columns_or_missing_biases(tmp_path):

@@ -1,9 +1,14 @@
 """The same data, however it is held, gives the same result in every function that takes data."""
 
 import copy
+import subprocess
+import sys
+from datetime import date
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from matplotlib.figure import Figure
 from support import XS, weights
@@ -25,6 +30,10 @@ HOLDERS = {
         pd.DataFrame(XS, INDEX).astype({0: "boolean", 1: "Int64"}),
         pd.DataFrame({"y": pd.Categorical(OR)}),
     ),
+    "polars": lambda: (pl.DataFrame(XS, ["a", "b"], orient="row"), pl.Series(OR) > 0),
+    "lazy polars": lambda: (pl.LazyFrame(np.array(XS, float)), pl.DataFrame({"y": OR})),
+    "arrow": lambda: (pa.table(list(zip(*XS)), ["a", "b"]), pa.chunked_array([OR[:1], OR[1:]])),
+    "an array of objects": lambda: (np.array(XS, object), np.array(OR, np.uint64)),
     "series of rows": lambda: (pd.Series(XS, INDEX), pd.Series(OR, INDEX, "Float64")),
 }
 
@@ -59,6 +68,12 @@ def test_one_input_may_be_flat_or_a_column():
         (pd.Series(pd.to_timedelta([0, 1])), "row 0.*Timedelta"),
         (np.array([0, 1], "datetime64[ns]"), "holds times"),
         ([[0, np.datetime64(1, "ns")]] * 2, "row 0: in column 1, it holds times"),
+        (np.array([[0, 0], [1, np.inf]]), "row 1: in column 1"),
+        (np.zeros((2, 2, 1)), "row 0: in column 0"),
+        (pl.DataFrame({"a": [0, 1], "day": [date(2020, 1, 1)] * 2}), "row 0, column day"),
+        (pl.DataFrame({"a": [0.5, 1.0], "b": [0.5, None]}), "row 1, column b"),
+        (pa.table({"a": [0, 1], "day": [date(2020, 1, 1)] * 2}), "row 0, column day"),
+        (pa.table({"a": [0, None], "b": [0, 1]}), "row 1, column a"),
         (pd.DataFrame({"a": [0, 1], "b": ["no", "yes"]}), "row 0, column b.*'no'"),
     ],
 )
@@ -83,7 +98,7 @@ def test_columns_are_matched_by_name_and_an_array_by_position(model):
     assert [model(shuffled.iloc[2]).data] == model.predict([shuffled.iloc[2]]) == expected[2:3]
     with pytest.raises(ValueError, match="lacks the column 'b'"):
         model.predict(FRAME[["a", "y"]])
-    with pytest.raises(ValueError, match="two are named 'a'"):
+    with pytest.raises(ValueError, match=r"(?s)cannot be told apart.*'a'"):
         model.predict(FRAME[["a", "b", "a"]])
 
 
@@ -115,3 +130,29 @@ def test_a_frames_column_of_ints_stays_ints_beside_floats():
     Spy().predict(FRAME[["a", "b"]][:1])
     Spy().predict([(np.int8(1), np.float32(2))])
     assert seen == [[int, float]] * 2
+
+
+BY_NAME = {
+    "polars": lambda frame: pl.DataFrame(frame.to_dict("list")),
+    "arrow": lambda frame: pa.table(frame.to_dict("list")),
+    "a generator of rows": lambda frame: (row for _, row in frame.iterrows()),
+}
+
+
+@pytest.mark.parametrize("holder", BY_NAME)
+def test_every_kind_of_frame_goes_by_name(holder):
+    hold, model = BY_NAME[holder], MLP(2, [3, 1], seed=0)
+    fit(model, hold(FRAME[["a", "b"]]), FRAME.y, epochs=5)
+    expected, shuffled = model.predict(FRAME[["a", "b"]].to_numpy()), FRAME[["y", "b", "a"]]
+    assert model.predict(hold(shuffled)) == model.predict(shuffled.itertuples()) == expected
+    with pytest.raises(ValueError, match="lacks the column 'b'"):
+        model.predict(hold(FRAME[["a", "y"]]))
+
+
+def test_lists_and_arrays_do_not_import_narwhals():
+    code = (
+        "import sys, numpy as np; from tinygrad_xor import MLP, fit\n"
+        "fit(m := MLP(1, [1]), np.arange(3), iter([1, 2, 3]), epochs=1); m.predict([np.ones(1)])\n"
+        "assert 'narwhals' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)

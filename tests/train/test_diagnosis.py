@@ -115,6 +115,22 @@ def test_no_warning_comes_if_it_learns_or_a_constant_is_right(xs, ys):
         fit(MLP(2, [4, 1], seed=0), xs, ys)
 
 
+@pytest.mark.parametrize("price", [3e3, 3e7])
+def test_a_run_that_ends_far_from_converged_says_so_with_the_cure(price):
+    areas = np.linspace(30, 150, 10)
+    with pytest.warns(UserWarning, match="still falling after 500 epochs.*standardise") as caught:
+        fit(Line(SimpleNamespace(w=Value(0))), areas, price * areas)
+    assert caught[0].filename == __file__
+
+
+def test_a_rate_that_is_too_low_is_pointed_out_unless_the_epochs_were_chosen():
+    xs = np.linspace(-1, 1, 10)
+    with pytest.warns(UserWarning, match="still falling.*Raise lr"):
+        fit(MLP(1, [3, 1], seed=0), xs, xs**2, lr=1e-4)
+    with warnings.catch_warnings(action="error"):
+        fit(MLP(1, [3, 1], seed=0), xs, xs**2, lr=1e-4, epochs=500)
+
+
 def test_a_softmax_written_by_hand_before_cross_entropy_is_refused():
     class Shares(MLP):
         def __call__(self, x):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import make_moons
-from support import XS, YS, grads, relatively, weights, within
+from support import WAYS_TO_RUN, XS, YS, grads, relatively, weights, within
 
 from tinygrad_xor import (
     MLP,
@@ -158,6 +158,10 @@ def test_a_users_loss_can_index_by_class_and_use_other_parameters():
         ({"validation": (XS, YS[:3])}, "validation xs has 4 rows"),
         ({"validation": ([[1]], [0])}, "validation xs row 0: expected 2 inputs"),
         ({"validation": (XS, [0, 0, 0, 5]), "loss": "bce_with_logits"}, "validation ys row 3"),
+        ({"validation": 1}, "share of the rows between 0 and 1"),
+        ({"validation": True}, "share of the rows"),
+        ({"validation": 0.9}, "none of 4 rows"),
+        ({"loss": lambda p, y: p * log(y), "ys": [1, 1, 1, -1], "validation": 0.5}, "ys row 3"),
         ({"on_epoch": "print"}, "on_epoch"),
         ({"scale": "yes"}, "scale must be"),
         ({"scale": True, "model": Neuron(2)}, "scale=True needs an MLP"),
@@ -381,3 +385,80 @@ def test_a_short_run_whose_loss_grows_a_millionfold_has_diverged():
     model = MLP(1, [1], seed=0)
     with pytest.raises(OverflowError, match=r"the loss grew from .* to \S+e\+0[678] "):
         fit(model, [1, 2, 3], [2, 4, 6], optimizer=SGD(model.parameters(), 0.5), epochs=6)
+
+
+@pytest.mark.parametrize("kind", [list, np.array])
+def test_a_share_of_the_rows_is_held_out_by_the_seed(kind):
+    def split(seed):
+        model, seen = Neuron(1), {True: set(), False: set()}
+
+        def spy(prediction, target):
+            seen[model.training].add(target)
+            return mse(prediction, target)
+
+        fit(model, kind(range(10)), kind(range(10)), loss=spy, validation=0.2, seed=seed, epochs=2)
+        return seen[True], seen[False]
+
+    trained, held_out = split(0)
+    assert len(held_out) == 2 and trained == set(range(10)) - held_out
+    assert split(0) == (trained, held_out) != split(1)
+
+
+class Halved(Module):
+    """Acts otherwise while it learns, as dropout does."""
+
+    def __call__(self, x):
+        return x / 2 if self.training else x
+
+
+class WithHalving(Module):
+    def __init__(self):
+        self.w, self.parts = Value(2), [Halved()]
+
+    def __call__(self, x):
+        return self.parts[0](self.w * x)
+
+
+@pytest.mark.parametrize("way", WAYS_TO_RUN)
+@pytest.mark.parametrize("before", [True, False])
+def test_only_the_steps_run_in_training_mode_and_the_mode_is_put_back(before, way):
+    model = WithHalving().train(before)
+    settings = {"validation": ([1], [0]), "record": True, "on_epoch": lambda h: model.eval()}
+    history = fit(model, [1], [0], lr=0, epochs=3, **settings, **way)
+    assert (history.loss, history.validation_loss) == ([1] * 3, [4] * 3)
+    assert history[2]["output"] == 2 and model.predict([1]) == [2]
+    assert (model.training, model.parts[0].training) == (before, before)
+
+
+@pytest.mark.parametrize(("lr", "epochs"), [(0.7, 500), (0.5, 6)])
+def test_an_error_carries_the_history(lr, epochs):
+    model = MLP(1, [1], seed=0)
+    with pytest.raises(OverflowError) as caught:
+        fit(model, [1, 2, 3], [2, 4, 6], optimizer=SGD(model.parameters(), lr), epochs=epochs)
+    losses = caught.value.history.loss
+    assert len(losses) >= 6 and losses == sorted(losses)
+
+
+@pytest.mark.parametrize("kind", [KeyboardInterrupt, RuntimeError])
+def test_patience_ends_on_the_best_weights_however_the_run_stops(kind):
+    def interrupt(history):
+        if len(history) == 15:
+            raise kind
+
+    model = Neuron(1, activation="linear", init="zeros")
+    with pytest.raises(kind) as caught:
+        fit(model, [0], [2], validation=([0], [0.5]), patience=50, record=True, on_epoch=interrupt)
+    history = caught.value.history
+    assert len(history) == 15 and model.state_dict() == history.weights[9]
+
+
+@pytest.mark.parametrize(
+    "hook",
+    [
+        lambda history: history.optimizer.params.pop(),
+        lambda history: setattr(history, "optimizer", SGD(history.optimizer.params)),
+    ],
+)
+def test_a_hook_that_swaps_the_optimizer_or_its_params_is_refused(hook):
+    with pytest.raises(ValueError, match="call fit again"):
+        fit(network(), XS, YS, on_epoch=hook)

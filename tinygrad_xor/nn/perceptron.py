@@ -42,11 +42,11 @@ class Perceptron(Neuron):
 
     def fit(self, xs: Any, ys: Any, lr: float = 0.1, max_epochs: int = 1000) -> PerceptronRun:
         """Go through the rows in order, and after each mistake move the line towards its row."""
-        from ..train.data import read_samples
-        from ..train.frames import by_name, column_names
+        from ..train.data import fresh, paired, read_data
 
         lr, max_epochs = read_setting(lr, "lr"), read_count(max_epochs, "max_epochs")
-        inputs, targets = read_samples(by_name(xs, self.input_columns, "xs"), ys)
+        xs = read_data(xs, "xs", self.input_columns)
+        inputs, targets = map(fresh, paired(xs, read_data(ys, "ys")))
         self.predict(inputs[:1])  # checks the width
         for position, target in enumerate(targets):
             if target not in (0, 1):
@@ -54,7 +54,7 @@ class Perceptron(Neuron):
                     f"ys row {position}: a perceptron's target is 0 or 1, got {target}"
                 )
 
-        self.input_columns = self.input_columns or column_names(xs)
+        self.input_columns = self.input_columns or xs.columns
         w, b = [weight.data for weight in self.w], self.b.data
         for epoch in range(1, max_epochs + 1):
             converged = True

@@ -1,69 +1,103 @@
 """Data as people hold them, checked and turned into plain numbers.
 
-Lists, tuples, iterators, NumPy arrays and pandas tables all come through `read_rows`.
-Rows count by position, from 0, whatever a table's index says.
+Rows count by position, from 0, whatever a frame's index says. Ints stay ints.
 """
 
+import sys
+from collections import Counter
 from math import isfinite
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..plumbing.floats import as_list, describe, finite, is_time
-from .frames import check_same_order, column_names, is_labelled
+from .frames import as_frame, contents, index_of, labels_of, row_by_name
 
 Row = Any  # a number, or a list of rows
+Rows = Any  # a list of rows, or a NumPy array
 
 MAX_ROW_DEPTH = 32
 
 
-def read_rows(data: Any, name: str, any_shape: bool = False) -> list[Row]:
-    """Return a list of numbers, or of equally long lists of numbers. Ints stay ints.
+class Data(NamedTuple):
+    """Some rows, with the names of their columns and pandas' index, if they came with those."""
 
-    With `any_shape`, rows may differ in length, and may hold lists in their turn.
+    rows: Rows
+    columns: list[str] | None
+    labels: Any
+
+
+def read_data(data: Any, name: str, wanted: list[str] | None = None, ragged: bool = False) -> Data:
+    """Read rows that are all numbers, or all lists of one length. Named columns go as `wanted`.
+
+    If `ragged`, rows may differ in length, and may hold lists in their turn.
     """
-    # A frame's own array would turn its columns of ints into floats.
-    listed = _parts(data.astype(object) if is_labelled(data) else data, name)
-    if listed is None:
+    columns, labels = None, None
+    if (frame := as_frame(data, name)) is not None:
+        (data, columns), labels = contents(frame, wanted, name), index_of(frame)
+    if (array := _sound_array(data, ragged)) is not None:
+        return Data(array, columns, labels)
+    if (listed := _parts(data, name)) is None:
         raise ValueError(f"{name} must be a list, array or table of rows, got {describe(data)}")
+    if listed and not set(map(type, listed)) <= {list, tuple, float, int}:  # as a frame's rows are
+        first = labels_of(listed[0])
+        columns = (wanted or first) if set(map(type, first)) == {str} else None
+        listed = [row_by_name(row, wanted or columns, name) for row in listed]
+
     rows: list[Row] = []
     place: list[int] = []
     try:
         for row in listed:
-            rows.append(_read(row, place, MAX_ROW_DEPTH if any_shape else 1))
+            rows.append(_read(row, place, MAX_ROW_DEPTH if ragged else 1))
     except (TypeError, ValueError, OverflowError) as error:
-        raise ValueError(f"{name} {_spell(data, len(rows), place)} {error}") from None
-    for position, row in enumerate(() if any_shape else rows):
+        raise ValueError(f"{name} {_spell(len(rows), place, columns, labels)} {error}") from None
+    for position, row in enumerate(() if ragged else rows):
         if row == [] or _shape(row) != _shape(rows[0]):
             expected = f"row 0 is {_shape(rows[0])}" if position else "a row needs a number"
             raise ValueError(f"{name} row {position} is {_shape(row)}, but {expected}")
-    return rows
+    return Data(rows, columns, labels)
 
 
-def read_samples(
-    xs: Any, ys: Any, any_shape: bool = False, prefix: str = ""
-) -> tuple[list[Row], list[Row]]:
-    """Return inputs and targets, as many of one as of the other."""
-    check_same_order(xs, ys, prefix)
-    inputs = read_rows(xs, f"{prefix}xs", any_shape)
-    targets = read_rows(ys, f"{prefix}ys", any_shape)
+def paired(xs: Data, ys: Data, prefix: str = "") -> tuple[Rows, Rows]:
+    """Return the inputs and the targets, if each input has its own target."""
+    inputs, targets = xs.rows, ys.rows
     if len(inputs) != len(targets):
         raise ValueError(
             f"{prefix}xs has {len(inputs)} rows but ys has {len(targets)}: give one target each"
         )
-    if not inputs:
+    if not len(inputs):
         raise ValueError(f"{prefix}xs and ys are empty: give at least one row")
-    if all(type(y) is list and len(y) == 1 and type(y[0]) is not list for y in targets):  # a column
-        targets = [target for [target] in targets]
-    return inputs, targets
+    if xs.labels is not None and ys.labels is not None and not xs.labels.equals(ys.labels):
+        ours, theirs = list(xs.labels), list(ys.labels)
+        if ours != theirs and Counter(ours) == Counter(theirs):  # as after sorting only one
+            raise ValueError(
+                f"the indexes of {prefix}xs and ys differ in order, so rows would get the wrong "
+                "targets: pass ys.loc[xs.index] to pair them by label, or ys.to_numpy() by position"
+            )
+    if type(targets) is not list:  # a column of targets counts as a flat list
+        return inputs, targets[:, 0] if targets.shape[1:] == (1,) else targets
+    is_column = all(type(y) is list and len(y) == 1 and type(y[0]) is not list for y in targets)
+    return inputs, [target for [target] in targets] if is_column else targets
 
 
 def fresh(row: Row) -> Row:
-    """Copy a row for the user's code, which may change it."""
-    return [fresh(x) if type(x) is list else x for x in row] if type(row) is list else row
+    """Copy a row, or many, as plain lists and numbers: the user's code may change what it gets."""
+    if type(row) is list:
+        return [fresh(x) if type(x) is list else x for x in row]
+    return row.tolist() if hasattr(type(row), "dtype") else row
 
 
-def some_positions(rows: list[Row], most: int) -> range:
+def some_positions(rows: Rows, most: int) -> range:
     """Pick up to `most` rows from all over the data, for a check that need not see every one."""
     return range(0, len(rows), 1 + (len(rows) - 1) // most)
+
+
+def _sound_array(data: Any, ragged: bool) -> Any:
+    """Check a plain NumPy array as a whole. Return None for data to be read number by number."""
+    np = sys.modules.get("numpy")
+    if not (np and type(data) is np.ndarray and data.size and data.ndim):
+        return None
+    kind = np.int64 if data.dtype.kind in "biu" else np.float64
+    is_sound = (ragged or data.ndim <= 2) and np.can_cast(data.dtype, kind)
+    return data.astype(kind) if is_sound and np.isfinite(data).all() else None
 
 
 def _read(part: Any, place: list[int], depth: int) -> Row:
@@ -94,10 +128,10 @@ def _shape(row: Row) -> str:
     return f"a list of {len(row)}" if isinstance(row, list) else "a single number"
 
 
-def _spell(data: Any, row: int, place: list[int]) -> str:
-    """Name a cell by its position, and in a pandas table by its own labels too."""
-    label = data.index[row] if is_labelled(data) else row
+def _spell(row: int, place: list[int], columns: list[str] | None, labels: Any) -> str:
+    """Name a cell by its position, and in a frame by its own labels too."""
+    label = row if labels is None else labels[row]
     text = f"row {row}" if str(label) == str(row) else f"row {row} (index {label})"
-    if place and (names := column_names(data)):
-        return f"{text}, column {names[place[0]]}:"
+    if place and columns and place[0] < len(columns):
+        return f"{text}, column {columns[place[0]]}:"
     return f"{text}: in column {place[0]}," if place else f"{text}:"

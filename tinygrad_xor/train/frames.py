@@ -1,60 +1,80 @@
-"""What the labels of a pandas table mean for training. pandas itself is never imported."""
+"""Frames and series of pandas, polars and Arrow, read through narwhals. Columns go by name."""
 
+import sys
 from collections import Counter
 from typing import Any
 
 from ..plumbing.floats import describe
 
 
-def is_labelled(data: Any) -> bool:
-    """Say whether this is a frame or a series."""
-    return hasattr(data, "iloc")
+def as_frame(data: Any, name: str) -> Any:
+    """Return a frame or a series in narwhals' form, and None for any other data."""
+    if not (hasattr(type(data), "to_numpy") or hasattr(type(data), "columns")):
+        return None  # so lists and arrays never wait for the import
+    import narwhals as nw
+
+    try:
+        frame = nw.from_native(data, allow_series=True, pass_through=True)
+    except nw.exceptions.DuplicateError as error:
+        raise ValueError(f"the columns of {name} cannot be told apart. {error}") from None
+    if isinstance(frame, nw.LazyFrame):
+        return frame.collect()
+    return frame if isinstance(frame, nw.DataFrame | nw.Series) else None
 
 
-def column_names(data: Any) -> list[str] | None:
-    """Return a frame's column labels as text, and None for any other data."""
-    return list(map(str, data.columns)) if is_labelled(data) and data.ndim == 2 else None
+def index_of(frame: Any) -> Any:
+    """Return the labels of the rows, which only pandas has, or else None."""
+    import narwhals as nw
+
+    return nw.maybe_get_index(frame)
 
 
-def by_name(data: Any, wanted: list[str] | None, name: str) -> Any:
-    """Put a frame's columns in the `wanted` order. Data without labels go by position."""
-    if wanted and isinstance(data, list | tuple) and any(map(is_labelled, data)):
-        return [row_by_name(row, wanted, name) for row in data]
-    given = column_names(data)
-    return data.iloc[:, _positions(given, wanted, name)] if wanted and given else data
+def contents(frame: Any, wanted: list[str] | None, name: str) -> tuple[Any, list[str] | None]:
+    """Return the rows, with the `wanted` columns in order, and the names of their columns."""
+    if not hasattr(frame, "columns"):
+        return frame.to_list(), None
+    names = list(map(str, frame.columns))
+    if wanted and (places := _places(names, wanted, name)):
+        frame, names = frame[:, places], wanted
+    # One array would turn a column of ints into floats. And polars can do without NumPy.
+    if "numpy" in sys.modules and all(kind.is_float() for kind in frame.schema.dtypes()):
+        return frame.to_numpy(), names
+    columns = [column.to_list() for column in frame.iter_columns()]
+    return list(map(list, zip(*columns))), names
+
+
+def labels_of(row: Any) -> list[Any]:
+    """List the labels of a row of a pandas frame, which is a series. Other rows have none."""
+    series = as_frame(row, "a row")
+    index = None if series is None or hasattr(series, "columns") else index_of(series)
+    return [] if index is None else list(index)
 
 
 def row_by_name(row: Any, wanted: list[str] | None, name: str) -> Any:
-    """Do the same for one row of a frame, which is a series."""
-    if wanted and is_labelled(row) and row.ndim == 1:
-        return row.iloc[_positions(list(map(str, row.index)), wanted, name)]
+    """Put a row that has labels in the `wanted` order. Any other goes by position."""
+    if wanted and set(wanted) <= set(getattr(type(row), "_fields", ())):  # from itertuples()
+        return [getattr(row, column) for column in wanted]
+    labels = list(map(str, labels_of(row))) if wanted else []
+    if wanted and labels and (places := _places(labels, wanted, name)):
+        cells = list(row)
+        return [cells[place] for place in places]
     return row
 
 
-def _positions(given: list[str], wanted: list[str], name: str) -> list[int]:
+def _places(given: list[str], wanted: list[str], name: str) -> list[int] | None:
+    """Find each wanted column among the given ones, or return None if they go by position."""
     # pandas numbers the columns of a plain array 0, 1, 2 and so on. Those are not real names.
     is_numbered = any(names == list(map(str, range(len(names)))) for names in (given, wanted))
     if given == wanted or (is_numbered and set(given).isdisjoint(wanted)):
-        return list(range(len(given)))
+        return None
     times_given, times_wanted = Counter(given), Counter(wanted)
     for column in wanted:
         if column not in times_given:
             raise ValueError(
                 f"{name} lacks the column {column!r}, which the model was fitted on; it has "
-                f"{describe(given)}. To go by position instead, pass its .to_numpy()"
+                f"{describe(given)}. To go by position instead, pass it as an array"
             )
         if times_given[column] > 1 or times_wanted[column] > 1:
-            raise ValueError(f"the columns of {name} cannot be matched: two are named {column!r}")
-    position = {column: i for i, column in enumerate(given)}
-    return [position[column] for column in wanted]
-
-
-def check_same_order(xs: Any, ys: Any, prefix: str) -> None:
-    """Refuse two tables that hold the same rows in different orders, as after sorting one."""
-    if is_labelled(xs) and is_labelled(ys) and not xs.index.equals(ys.index):
-        labels, others = list(xs.index), list(ys.index)
-        if labels != others and Counter(labels) == Counter(others):
-            raise ValueError(
-                f"the indexes of {prefix}xs and ys differ in order, so rows would get the wrong "
-                "targets: pass ys.loc[xs.index] to pair them by label, or ys.to_numpy() by position"
-            )
+            raise ValueError(f"the columns of {name} cannot be told apart: two are {column!r}")
+    place = {column: i for i, column in enumerate(given)}
+    return [place[column] for column in wanted]

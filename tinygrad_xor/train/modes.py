@@ -4,27 +4,38 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from ..nn.layers import ACTIVATIONS
 from ..nn.module import Module, modules_in
-from .data import read_rows
-from .frames import by_name
+from .data import read_data
+from .objective import is_plain_network
 from .prediction import predictor
 
 
 @contextmanager
 def mode(modules: list[Module], training: bool) -> Iterator[None]:
     """Set `.training` in these modules for the length of a `with` block."""
-    others = [(module, module.training) for module in modules if module.training is not training]
+    before = [(module, module.training, "training" in vars(module)) for module in modules]
     try:
-        for module, _ in others:
-            object.__setattr__(module, "training", training)  # works in a frozen dataclass too
+        for module in modules:
+            if module.training is not training:
+                object.__setattr__(module, "training", training)  # works in a frozen dataclass too
         yield
     finally:
-        for module, before in others:
-            object.__setattr__(module, "training", before)
+        for module, old, was_its_own in before:
+            if module.training is not old:
+                object.__setattr__(module, "training", old)
+            if not was_its_own:  # `jit` would take a new attribute for a change
+                vars(module).pop("training", None)
 
 
-def predict(model: Module, xs: Any, backend: str) -> list[Any]:
+def predict(model: Any, xs: Any, backend: str) -> list[Any]:
     """Do the work of `Module.predict`."""
-    rows = read_rows(by_name(xs, model.input_columns, "xs"), "xs", any_shape=True)
-    with mode(modules_in(model), training=False):
+    rows = read_data(xs, "xs", model.input_columns, ragged=True).rows
+    # A network with no code of the user's has no use for `.training`. Threads may share it.
+    is_ours = is_plain_network(model) and all(
+        neuron.activation in ACTIVATIONS.values()
+        for layer in getattr(model, "layers", [model])
+        for neuron in layer.units()
+    )
+    with mode([] if is_ours else modules_in(model), training=False):
         return predictor(model, rows, backend=backend)()

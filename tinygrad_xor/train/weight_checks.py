@@ -1,5 +1,6 @@
 """Finding the weights that a model uses, and that no step of training would move."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from types import FunctionType, MemberDescriptorType, ModuleType
 from typing import Any
@@ -12,7 +13,7 @@ from ..operation import Op
 from ..transforms.trees import flatten
 
 
-def refuse_strays(
+def refuse_untrainable(
     model: Module, trained: set[Value], began: int, calls: Sequence[Callable[[], Any]]
 ) -> None:
     """Raise if the model holds such a weight, unless the user left it out of `trained` by choice.
@@ -20,25 +21,38 @@ def refuse_strays(
     `calls` run the model on some rows. `began` is the moment before it was first called.
     """
     lists_its_own = type(model).parameters is not Module.parameters  # and is believed
-    held = held_by(model, trained, everywhere=not lists_its_own)
-    findable = held_by(model, trained) if held else {}
+    held = _held_by(model, trained, everywhere=not lists_its_own)
+    findable = _held_by(model, trained) if held else {}
     suspects = {v for v in held if v.op or v not in findable or v.born > began}
     # The model may merely keep a Value, such as its last result. So see whether it uses it again.
     if all(value.op for value in suspects):
         calls = calls[:1] if suspects else []
     for call in calls:
-        for value in older_nodes(next(clock), call()):
-            if value in suspects and value in held_by(model, trained, everywhere=True):
+        for value in _older_nodes(next(clock), call()):
+            if value in suspects and value in _held_by(model, trained, everywhere=True):
                 raise ValueError(f"the model's {spell(held[value])} {_fault(value, findable)}")
 
 
-def older_nodes(moment: int, output: Any) -> list[Value]:
+def warn_of_outside_weights(objective: Any) -> None:
+    """Say so if the model uses a weight that it does not hold, such as a global variable."""
+    used, own = _older_nodes(objective.began, objective.first_outputs), set(objective.parameters)
+    others = [value for value in used if value.op is None and value not in own]
+    held = _held_by(objective.model, own, everywhere=True) if others else {}  # and fixed by choice
+    if outside := [value for value in others if value not in held]:
+        warnings.warn(
+            f"the model uses {outside[0]!r}, which is in none of its attributes and so is not "
+            "trained. Keep it in one; or, to hold it fixed, pass an optimizer of your own",
+            stacklevel=3,
+        )
+
+
+def _older_nodes(moment: int, output: Any) -> list[Value]:
     """List the `Value`s from before that moment which went into a model's output."""
     outputs = [leaf for leaf in flatten(output)[0] if isinstance(leaf, Value)]
     return [node for node in topological_order(*outputs, since=moment) if node.born < moment]
 
 
-def held_by(model: Module, skip: set[Value], everywhere: bool = False) -> dict[Value, Path]:
+def _held_by(model: Module, skip: set[Value], everywhere: bool = False) -> dict[Value, Path]:
     """Return the `Value`s that a model holds, but for those in `skip`, with the way to each."""
     found = walk(model, Module, skip, _opener_of_anything if everywhere else opener_of)
     return {v: path for path, v in found if isinstance(v, Value) and v not in skip}

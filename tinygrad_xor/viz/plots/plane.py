@@ -11,8 +11,7 @@ from ...nn.module import Module
 from ...nn.perceptron import Perceptron
 from ...plumbing.floats import describe, entries
 from ...plumbing.settings import read_setting
-from ...train.data import read_samples
-from ...train.frames import by_name
+from ...train.data import fresh, paired, read_data
 from ...train.prediction import to_floats
 from ..graphs.picture import COLOURS, INK
 from ..text import number, visible
@@ -32,11 +31,11 @@ class Plane:
     ) -> None:
         if not isinstance(model, Module):
             raise TypeError(f"expected a model such as an MLP, got {describe(model)}")
-        self.model, xs = model, by_name(xs, model.input_columns, "xs")
-        self.rows, targets = read_samples(xs, ys)
+        self.model, xs = model, read_data(xs, "xs", model.input_columns)
+        self.rows, targets = map(fresh, paired(xs, read_data(ys, "ys")))
         if (width := len(entries(self.rows[0]))) != 2:
             raise ValueError(f"a plot of the plane needs rows of 2 inputs, but xs has {width}")
-        self.axis_names = list(getattr(xs, "columns", model.input_columns or ["x0", "x1"]))
+        self.axis_names = xs.columns or model.input_columns or ["x0", "x1"]
         self.labels = [y.index(max(y)) if isinstance(y, list) else y for y in targets]  # one-hot?
         outputs = [entries(output) for output in model.predict(self.rows)]
         self.classes = _classes(set(self.labels), len(outputs[0]))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from ...nn.history import History
 from ...nn.module import Module
 from ...plumbing.extras import require
-from ...train.data import read_rows
+from ...train.data import fresh, read_data
 from ..graphs.picture import COLOURS
 from ..text import visible
 from .plane import Plane
@@ -24,7 +24,9 @@ def plot_loss(
 
     To compare runs, pass the same `ax` and a `label` for each. A validation loss is dashed.
     """
-    losses = history.loss if isinstance(history, History) else read_rows(history, "history")
+    losses = (
+        history.loss if isinstance(history, History) else fresh(read_data(history, "history").rows)
+    )
     if not losses or isinstance(losses[0], list):
         raise ValueError("plot_loss takes the history that fit returns, or a list of losses")
     name = "" if label is None else visible(label)
