@@ -4,10 +4,10 @@ import random
 
 import numpy as np
 import pytest
-from support import XS, YS, weights, within
+from support import WAYS_TO_RUN, XS, YS, set_weights, weights, within
 
 import tinygrad_xor as tx
-from tinygrad_xor import MLP, SGD, Adam, Module, Value, fit, lookup, mse, primitive
+from tinygrad_xor import MLP, SGD, Adam, Embedding, Module, Value, fit, lookup, mse, primitive
 from tinygrad_xor.testing import check_model
 
 ROWS = np.random.default_rng(0).normal(size=(40, 2))
@@ -199,3 +199,62 @@ def test_rows_with_whole_numbers_beyond_floats_are_run_eagerly():
     rows = [[2**60 + 1, 2**60]] * 50
     history = fit(model, rows, rows, loss=lambda p, y: 0 * p + (y[0] - y[1]), epochs=1)
     assert history.loss == [1] and "whole number" in history.why_eager
+
+
+@pytest.mark.parametrize("way", WAYS_TO_RUN, ids=str)
+def test_a_frozen_row_of_an_embedding_counts_and_stays(way):
+    table = set_weights(Embedding(4, 2), [1, 2, 3, 4, 5, 6, 7, 8])
+    optimizer = SGD(table.parameters()[:6], 1)
+    settings = {"loss": lambda p, y: p[0] * p[1], "reduction": "sum", "epochs": 2}
+    history = fit(table, [0, 3, 2, 3], [0] * 4, optimizer=optimizer, **settings, **way)
+    assert history.loss == [2 + 56 + 30 + 56, -1 + 56 - 1 + 56]
+    assert weights(table) == [-2, 2, 3, 4, -2, 2, 7, 8]
+
+
+class Tangle(Module):
+    """Tables that overlap, in any order, with weights that are also used outside them."""
+
+    def __init__(self, seed):
+        rng = random.Random(seed)
+        self.pool = pool = [Value(rng.gauss(0, 0.5)) for _ in range(14)]
+        tables = [
+            [pool[i : i + 2] for i in range(2, 10, 2)],
+            [rng.choices(pool, k=2) for _ in range(4)],
+            [[rng.random(), rng.random()] for _ in range(4)],
+            [[rng.choice(pool), 0.5] for _ in range(4)],
+        ]
+        self.first, self.second = rng.choices(tables, [3, 3, 1, 1], k=2)
+        self.direct, self.branches = rng.choices(pool, k=3), rng.random() < 0.5
+
+    def __call__(self, row):
+        i, j, x = row
+        (a, b), (c, d), (u, v, w) = lookup(self.first, i), lookup(self.second, j), self.direct
+        y = tx.tanh(a * c + u * x) + b * d * v + lookup(self.pool, 3 * i + j) * w
+        return y * u if self.branches and x > 0 else y
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_frozen_shared_and_looked_up_weights_train_as_they_do_eagerly(seed):
+    rng, runs = random.Random(seed), []
+    count, batch_size = rng.choice([2, 9, 40]), rng.choice([None, 1, 5])
+    xs = [[rng.randrange(4), rng.randrange(4), rng.gauss(0, 1)] for _ in range(count)]
+    ys, trained = [rng.gauss(0, 1) for _ in xs], rng.sample(range(14), rng.randint(1, 14))
+    for way in WAYS_TO_RUN:
+        model = Tangle(seed)
+        optimizer = SGD([model.pool[i] for i in trained], 0.02, momentum=0.5)
+        settings = {"optimizer": optimizer, "batch_size": batch_size, "epochs": 3, "seed": 0}
+        history = fit(model, xs, ys, **settings, **way)
+        assert history.backend == way.get("backend", "eager")
+        runs.append(
+            history.loss + weights(model) + model.predict(xs, backend=way.get("backend", "auto"))
+        )
+    assert runs[1] == within(runs[0], 1e-10) and runs[2] == within(runs[0], 1e-10)
+
+
+@pytest.mark.parametrize("way", WAYS_TO_RUN, ids=str)
+@pytest.mark.parametrize("token", [-1, 4, 2**40, -(2**52)])
+def test_a_token_outside_the_table_is_an_error_that_changes_nothing(token, way):
+    table = Embedding(4, 2, seed=0)
+    with pytest.raises(IndexError, match=f"row 151: .* from 0 to 3, got {token}"):
+        fit(table, [1] * 151 + [token] + [2] * 150, [[0, 0]] * 302, epochs=1, **way)
+    assert weights(table) == weights(Embedding(4, 2, seed=0))
