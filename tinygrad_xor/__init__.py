@@ -24,16 +24,23 @@ _TOOLBOXES = {
     ".transforms.derivatives": "grad hessian jacobian jvp value_and_grad",
     ".compiler": "jit vmap",
     ".train.loop": "fit",
-    ".viz": "animate draw_dot draw_network explain plot_boundary plot_hidden plot_loss walkthrough",
+    ".viz.graphs.explanation": "explain",
+    ".viz.graphs.expression": "draw_dot",
+    ".viz.graphs.network": "draw_network",
+    ".viz.plots.hidden": "animate plot_hidden",
+    ".viz.plots.training": "plot_boundary plot_loss",
+    ".viz.walkthrough.page": "walkthrough",
 }
 
 if TYPE_CHECKING:
     from .compiler import jit, vmap
     from .train.loop import fit
     from .transforms.derivatives import grad, hessian, jacobian, jvp, value_and_grad
-    from .viz import (
-        animate, draw_dot, draw_network, explain, plot_boundary, plot_hidden, plot_loss,
-    )
+    from .viz.graphs.explanation import explain
+    from .viz.graphs.expression import draw_dot
+    from .viz.graphs.network import draw_network
+    from .viz.plots.hidden import animate, plot_hidden
+    from .viz.plots.training import plot_boundary, plot_loss
     from .viz.walkthrough.page import walkthrough
 else:
 

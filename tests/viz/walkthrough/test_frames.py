@@ -1,9 +1,10 @@
 """What the walkthrough says, checked as a reader would: by working its text out."""
 
-import importlib
 import json
 import math
 import re
+import subprocess
+import sys
 
 import pytest
 import scipy.special
@@ -35,9 +36,12 @@ def agrees(stage, result):
     return eval(stage, {**TABLE}) == pytest.approx(float(result), rel=0, abs=3e-5 * size)
 
 
-def test_the_folder_does_not_hide_the_function():
-    importlib.import_module("tinygrad_xor.viz.walkthrough.frames")
-    assert tx.viz.walkthrough is tx.walkthrough and callable(tx.walkthrough)
+def test_the_page_and_explain_load_neither_graphviz_nor_the_compiler():
+    code = (
+        "import sys, tinygrad_xor as tx; y = tx.Value(2).tanh(); tx.walkthrough(y); tx.explain(y);"
+        "print(*{'graphviz', 'tinygrad_xor.compiler', 'tinygrad_xor.viz'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "tinygrad_xor.viz\n"
 
 
 def test_every_step_of_a_network_can_be_checked_by_hand():
