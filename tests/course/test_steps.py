@@ -5,7 +5,7 @@ import sys
 from itertools import islice
 
 import pytest
-from course.submissions import MICRO, RIGHT, SOLVED, STARTER, WRONG, solved_but
+from course.submissions import CLOSURES, MICRO, RIGHT, SOLVED, STARTER, WRONG, solved_but
 from support import ROOT
 
 from tinygrad_xor.course.marking import Marks
@@ -39,6 +39,14 @@ def test_a_wrong_submission_fails_just_its_steps_with_a_reason(mistake, mark):
     source, steps, reason = WRONG[mistake]
     failed, problem = mark(source, last=int(steps[-1]))
     assert failed == steps and reason in problem, problem
+
+
+def test_a_wrong_order_among_closures_is_not_blamed_on_an_operation(mark):
+    unsorted = CLOSURES.replace("topo.append(v)", "pass").replace(
+        "seen.add(v)", "seen.add(v); topo.insert(0, v)"
+    )
+    failed, problem = mark(unsorted)
+    assert failed.startswith("5") and "wrong order" in problem and "Fault in __" not in problem
 
 
 def test_micro_lacks_only_the_two_functions_of_step_6(mark):

@@ -108,8 +108,10 @@ class Steps:
                 return f"Still to do: the function {name}."
         with watched():
             problem = self.check_neuron() or self.check_descend()
-        grader = Grader(Engine(self.Number), ["a + b"])
-        return problem or faults(grader.grade([], grader.in_place)) or self.check_training()
+        if not problem and hasattr(self.Number, "__iadd__"):
+            grader = Grader(Engine(self.Number), ["a + b"])
+            problem = faults(grader.grade([], grader.in_place))
+        return problem or self.check_training()
 
     def check_neuron(self) -> str:
         for size in 2, 1, 6:
