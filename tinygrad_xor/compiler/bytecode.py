@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import dis
 from functools import lru_cache
-from itertools import accumulate, pairwise, takewhile
+from itertools import pairwise
 from types import CodeType, FrameType
 from typing import NamedTuple
 
 from .known import is_library, is_output
 
 _LOADS_ATTRIBUTE = "LOAD_ATTR", "LOAD_METHOD"
-_KEYWORDS = {"PUSH_EXC_INFO": "except", "MATCH_CLASS": "match"}
 
 
 class Use(NamedTuple):
@@ -24,46 +23,44 @@ class Use(NamedTuple):
 
 
 class Names(NamedTuple):
-    """What some code uses. Keywords that matter, such as `except`, count as attributes."""
+    """What some code uses. The `words` are its attributes, and the syntax that matters to us."""
 
     uses: list[Use]
-    attributes: list[str]
+    words: set[str]
     imports: list[str]
 
 
 @lru_cache(maxsize=4096)
 def names_in(code: CodeType) -> Names:
     """List what some code uses, with the functions and comprehensions within it."""
-    names, steps = Names(list(_uses(code)), [], []), _steps(code)
-    for before, step in pairwise(steps):
+    uses, words, imports = list(_uses(code)), set[str](), []
+    for before, step in pairwise(_steps(code)):
         if step.opname == "IMPORT_NAME":
-            names.imports.append(step.argval)
+            imports.append(step.argval)
         elif "ATTR" in step.opname or step.opname in ("LOAD_METHOD", "IMPORT_FROM"):
-            names.attributes.append(step.argval)
+            words.add(step.argval)
         elif step.opname == "IS_OP" and type(before.argval) is bool:
-            names.attributes.append("is True")
-        elif step.opname in ("COMPARE_OP", "CONTAINS_OP"):
-            names.attributes.append("__eq__")
-        elif step.opname in _KEYWORDS:
-            names.attributes.append(_KEYWORDS[step.opname])
-    for inner in code.co_consts:
-        if isinstance(inner, CodeType):
-            names.uses.extend(names_in(inner).uses)
-            names.attributes.extend(names_in(inner).attributes)
-            names.imports.extend(names_in(inner).imports)
-    return names
+            words.add("is True")
+        elif step.opname == "CONTAINS_OP" or step.argval in ("==", "!="):
+            words.add("__eq__")
+        elif step.opname == "MATCH_CLASS":
+            words.add("case")
+    for inner in [names_in(x) for x in code.co_consts if isinstance(x, CodeType)]:
+        uses, words, imports = uses + inner.uses, words | inner.words, imports + inner.imports
+    return Names(uses, words, imports)
 
 
-def is_printing(frame: FrameType | None) -> bool:
-    """Say whether the user's code is within a call such as `print(...)` or `log.info(...)`."""
-    while frame and is_library(frame.f_globals.get("__name__")):
+def is_printing(frame: FrameType) -> bool:
+    """Say whether the user's code is now within a call such as `print(...)` or `log.info(...)`."""
+    while frame.f_back and is_library(frame.f_globals.get("__name__")):
         frame = frame.f_back
-    for use in _uses(frame.f_code) if frame else ():
-        if frame and frame.f_lasti in use.call:
+    for use in _uses(frame.f_code):
+        if frame.f_lasti in use.call:
             scope = frame.f_globals if use.is_global else frame.f_locals
-            start = scope.get(use.variable, frame.f_builtins.get(use.variable))
-            along = accumulate(use.attributes, lambda x, key: getattr(x, key, None), initial=start)
-            if any(map(is_output, along)):
+            things = [scope.get(use.variable, frame.f_builtins.get(use.variable))]
+            for key in use.attributes:
+                things.append(getattr(things[-1], key, None))
+            if any(map(is_output, things)):
                 return True
     return False
 
@@ -75,21 +72,18 @@ def _steps(code: CodeType) -> list[dis.Instruction]:
 
 @lru_cache(maxsize=4096)
 def _uses(code: CodeType) -> list[Use]:
-    steps, uses = _steps(code), []
+    """Go through the code backwards, so that a variable comes after its attributes and its call."""
+    uses, attributes = [], list[str]()
     call_ends: dict[object, int] = {}  # by where the call starts in the source
-    for i in reversed(range(len(steps) - 1)):
-        step, place = steps[i], steps[i].positions
+    for step, after in reversed(list(pairwise(_steps(code)))):
+        kind, place = step.opname, step.positions
         start = place and place.col_offset is not None and (place.lineno, place.col_offset)
-        is_global = step.opname.endswith("_GLOBAL") or step.opname == "LOAD_NAME"
-        if start and step.opname.startswith("CALL") and steps[i + 1].opname not in _LOADS_ATTRIBUTE:
-            call_ends[start] = steps[i + 1].offset
-        elif is_global or "LOAD_FAST" in step.opname or "DEREF" in step.opname:
-            later = map(steps.__getitem__, range(i + 1, len(steps)))
-            attributes = [
-                x.argval for x in takewhile(lambda x: x.opname in _LOADS_ATTRIBUTE, later)
-            ]
+        is_global = kind.endswith("_GLOBAL") or kind == "LOAD_NAME"
+        if start and kind.startswith("CALL") and after.opname not in _LOADS_ATTRIBUTE:
+            call_ends[start] = after.offset
+        elif is_global or "LOAD_FAST" in kind or "DEREF" in kind:
             name = step.argval[-1] if type(step.argval) is tuple else step.argval
-            uses.append(
-                Use(name, is_global, attributes, range(step.offset, call_ends.pop(start, 0)))
-            )
+            call = range(step.offset, call_ends.pop(start, 0))
+            uses.append(Use(name, is_global, attributes, call))
+        attributes = [step.argval, *attributes] if kind in _LOADS_ATTRIBUTE else []
     return uses[::-1]

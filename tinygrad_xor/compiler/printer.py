@@ -8,31 +8,32 @@ without the compiler, and that gives the engine's own error.
 from __future__ import annotations
 
 import math
-import re
-from collections import Counter
 from collections.abc import Callable, Sequence
-from itertools import chain, count, pairwise
+from itertools import count
 from typing import Any
 
 from ..operation import Op, Primitive
 from ..ops import ADD, DIV, DOT, MUL, NEG, POW, SUB
-from .program import COMPARISONS, FETCH, GIVEN, GUARD_TRUE, GUARDS, READ, Program
+from .program import COMPARISONS, FETCH, GIVEN, GUARD_TRUE, GUARDS, READ, NotCompiledError, Program
 
 # Python's precedence, from loose to tight
 CHOICE, SUM, PRODUCT, SIGN, POWER, ATOM = range(6)
 OPERATORS = {ADD: SUM, SUB: SUM, MUL: PRODUCT, DIV: PRODUCT}
 MAX_DEPTH = 40  # of an expression: Python's own compiler recurses into it
-LINES_PER_PIECE = 5000  # it also takes some 3 kB for each line that it compiles at once
+MAX_LINES = 200_000  # it also takes some 3 kB of memory for each line
 
 Code = tuple[Callable[..., Any], str]  # a function, and its source
 
 
 def once(program: Program, spell_result: Callable[[list[str]], str]) -> Code:
     """Define `compiled(x, weights)`. It returns the result, or None if a guard fails."""
-    printer = _Printer(program, miss=["return None"])
+    printer = _Printer(program, has_loop=False)
     results = [printer.texts[register] for register in program.results()]
     start = [f"{printer.targets} = x"] if program.inputs else []
     body = [*start, *printer.before, *printer.body, f"return {spell_result(results)}"]
+    if len(body) > MAX_LINES:
+        reason = f"it would take over {MAX_LINES:,} lines of Python"
+        raise NotCompiledError(reason, 'Compile a smaller part, or pass backend="numba".')
     return printer.define("x, weights" if program.reads_weights() else "x", body)
 
 
@@ -41,7 +42,7 @@ def each(program: Program) -> Code:
 
     A row is missed if a guard fails. It is then left out of the results, and listed by position.
     """
-    printer = _Printer(program, _SKIP_ROW, has_loop=True)
+    printer = _Printer(program, has_loop=True)
     append = f"found.append([{', '.join([printer.texts[r] for r in program.outputs])}])"
     body = ["found = []", *printer.loop([append]), "return found, missed"]
     return printer.define("rows, weights", body)
@@ -53,7 +54,7 @@ def summed(program: Program, slots: int) -> Code:
     The totals are the gradient in each of the first `slots` weights, and last the output.
     """
     [slopes], [output] = program.slopes, program.outputs
-    printer = _Printer(program, _SKIP_ROW, [output, *[g for _, g in slopes]], has_loop=True)
+    printer = _Printer(program, has_loop=True, checked_later=[output, *[g for _, g in slopes]])
     texts, constants = printer.texts, program.constants
     fixed = {int(constants[slot]): g for slot, g in slopes if slot in constants} | {slots: output}
     start = [" = ".join([*[f"g{slot}" for slot in fixed], "0.0"])]
@@ -71,20 +72,14 @@ def summed(program: Program, slots: int) -> Code:
 
 
 _SIGNS = {"1.0": "+", "-1.0": "-"}
-_SKIP_ROW = ["missed.append(position)", "continue"]
+_SKIP_ROW = ["    missed.append(position)", "    continue"]
 
 
 class _Printer:
     """Spells each instruction, into the lines `before` the loop over rows and its `body`."""
 
-    def __init__(
-        self,
-        program: Program,
-        miss: list[str],
-        checked_later: Sequence[int] = (),
-        has_loop: bool = False,
-    ) -> None:
-        self.program, self.miss, size = program, miss, len(program.instructions)
+    def __init__(self, program: Program, has_loop: bool, checked_later: Sequence[int] = ()) -> None:
+        self.program, size = program, len(program.instructions)
         self.texts, self.ranks, self.depths = [""] * size, [ATOM] * size, [0] * size
         self.functions: dict[Op, str] = {}
         self.serial, self.has_gradient = count(1), set[int]()
@@ -113,25 +108,24 @@ class _Printer:
         uses, must_check = program.survey(checked_later)
         varies = program.varying() if has_loop else [True] * len(uses)
         unchecked = [] if has_loop else program.inputs  # rows were checked as they were read
-        checks: list[list[str]] = [[], [texts[r] for r in unchecked if must_check[r]]]
+        checks = {False: [], True: [texts[r] for r in unchecked if must_check[r]]}  # by `varies`
         backward_from = len(uses) if program.backward_from is None else program.backward_from
-        is_forward = True
+        letter = "z"  # for the names of variables: z in the forward pass, and t after it
         for register, (op, args) in enumerate(program.instructions):
             if op is GIVEN:
                 continue
-            if is_forward and register >= backward_from:
-                is_forward = False
+            if letter == "z" and register >= backward_from:
+                letter = "t"
                 self.body.append("# backward pass")
             lines = self.body if varies[register] else self.before
             if op in GUARDS:
                 lines.append(f"if {'not ' * (op is GUARD_TRUE)}{self._condition(args[0])}:")
-                lines += [f"    {line}" for line in self.miss]
+                lines += _SKIP_ROW if has_loop else ["    return None"]
             elif uses[register] or must_check[register]:
-                is_activation = self._spell(register, op, args, lines) and is_forward
+                is_activation = self._spell(register, op, args, lines) and letter == "z"
                 stands_alone = uses[register] > 1 or must_check[register] or is_activation
                 if stands_alone or self.depths[register] >= MAX_DEPTH or not varies[register]:
-                    letter = "a" if is_activation else "z" if is_forward else "t"
-                    self._assign(register, letter, lines)
+                    self._assign(register, "a" if is_activation else letter, lines)
                 if must_check[register]:
                     checks[varies[register]].append(texts[register])
         self.before += _check(checks[False])
@@ -203,47 +197,17 @@ class _Printer:
     def loop(self, ending: list[str]) -> list[str]:
         """Return the body, and then `ending`, for each row."""
         has_guards = any(op in GUARDS for op, _ in self.program.instructions)
-        head = (
-            f"for position, ({self.targets}) in enumerate(rows):"
-            if has_guards
-            else f"for {self.targets} in rows:"
-        )
+        head = f"for {self.targets} in rows:"
+        if has_guards:
+            head = f"for position, ({self.targets}) in enumerate(rows):"
         return [*self.before, "missed = []", head, *[f"    {line}" for line in self.body + ending]]
 
     def define(self, parameters: str, body: list[str]) -> Code:
         source = "\n    ".join([f"def compiled({parameters}):", *body]) + "\n"
         scope: dict[str, Any] = {name: op.forward for op, name in self.functions.items()}
         scope.update(isfinite=math.isfinite, table=self.program.table)
-        if len(body) > 4 * LINES_PER_PIECE and parameters[0] == "x":
-            return _in_pieces(parameters.split(", "), body, scope), source
         exec(source, scope)
         return scope.pop("compiled"), source
-
-
-def _in_pieces(parameters: list[str], body: list[str], scope: dict[str, Any]) -> Callable[..., Any]:
-    """Define a very long function a piece at a time. Each hands on the variables needed later."""
-    starts = [  # never between a guard and its return
-        i + body[i].startswith(" ") for i in range(0, len(body) - 1, LINES_PER_PIECE)
-    ]
-    texts = ["\n    ".join(body[a:b]) for a, b in pairwise([*starts, len(body)])]
-    names = [set(re.findall(r"\b(?:d_)*[xwazts]\d+|\bx\b|weights", text)) for text in texts]
-    uses, known, pieces = Counter(chain(*names)), set(parameters), []
-    for text, own in zip(texts, names):
-        uses.subtract(own)
-        reads, keeps = list(own & known), [name for name in own - known if uses[name]]
-        exec(f"def piece({', '.join(reads)}):\n    {text}\n    return [{', '.join(keeps)}]", scope)
-        pieces.append((scope.pop("piece"), reads, keeps))
-        known.update(keeps)
-
-    def compiled(*arguments: Any) -> Any:
-        variables = dict(zip(parameters, arguments))
-        for piece, reads, keeps in pieces:
-            if (result := piece(*map(variables.__getitem__, reads))) is None:
-                break
-            variables.update(zip(keeps, result) if keeps else ())
-        return result
-
-    return compiled
 
 
 def _check(names: list[str]) -> list[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import pickle
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Sequence
@@ -15,7 +16,7 @@ from .known import OURS, package_of
 from .program import DoubtfulTraceError, NotCompiledError, NotNowError
 from .symbol import Symbol
 from .tracer import Trace
-from .watch import Draws, Watch
+from .watch import Watch
 
 T = TypeVar("T")
 
@@ -43,24 +44,27 @@ class Budget:
 
 def without_collector(job: Callable[[], T]) -> T:
     """Pause the garbage collector, which would otherwise search a growing trace again and again."""
-    resume = gc.enable if gc.isenabled() else gc.isenabled  # another thread may have paused it
+    if not gc.isenabled():
+        return job()
     try:
         try:
             gc.disable()
             return job()
         finally:
-            resume()
+            gc.enable()
     finally:
-        resume()  # again, in case Ctrl-C came during the first
+        gc.enable()  # again, in case Ctrl-C came during the first
 
 
 def record(job: Callable[[Trace], T], watch: Watch, weights: Iterable[Value]) -> tuple[T, Trace]:
     """Run `job` under a new trace. If it changes anything, undo that, and refuse it."""
     refuse_under_a_transform(watch.values)
-    trace, draws = Trace(weights, "is True" in watch.words), Draws(watch.generators)
+    trace = Trace(weights, needs_real_bools="is True" in watch.words)
+    generators = [getattr(x, "bit_generator", x) for x in watch.generators]
+    states = [x.__getstate__() for x in generators]
     try:
         result = trace.run(lambda: job(trace))
-        if draws.undo():
+        if pickle.dumps([x.__getstate__() for x in generators]) != pickle.dumps(states):
             raise NotCompiledError(
                 "it draws random numbers, and compiled code would repeat one draw for ever",
                 "Draw them outside it, and pass them as an argument.",
@@ -73,7 +77,8 @@ def record(job: Callable[[Trace], T], watch: Watch, weights: Iterable[Value]) ->
         if trace.doubt:
             raise DoubtfulTraceError(trace.doubt)
     except BaseException as error:
-        draws.undo()
+        for generator, state in zip(generators, states):
+            generator.__setstate__(state)
         watch.undo()
         if isinstance(error, Exception) and not isinstance(error, NotCompiledError):
             raise DoubtfulTraceError(f"tracing it raised {error!r}") from error

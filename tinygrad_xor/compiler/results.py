@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import accumulate, count
 from math import isfinite
-from operator import attrgetter
 from typing import Any
 
 from ..engine import Value, apply, clock, wide_node
@@ -57,15 +56,15 @@ class Path:
 
     def compile(self, name: str, backend: str) -> None:
         """Make `run`, whose results have the form of the traced one."""
-        program, structure, self.op = self.program, self.structure, Unlisted(name, float)
+        if self.structure is LEAF and self.leaves[0] is None:  # which would say that a guard failed
+            raise NotCompiledError("it returns nothing")
+        program, self.op = self.program, Unlisted(name, float)
         is_all_floats = all([_is_computed(x) and x.__class__ is float for x in self.leaves])
         self.is_plain = is_all_floats and not self.values and not program.reads_weights()
         if backend == "numba":
             return self._move_to_numba(backend)
-        if self.is_plain and _is_literal(structure):
-            self.run, self.source = printer.once(
-                program, lambda texts: repr(rebuild(structure, map(_Code, texts)))
-            )
+        if self.is_plain and _is_literal(self.structure):  # the code can build the result itself
+            self.run, self.source = printer.once(program, self._spell_result)
         else:
             compiled, self.source = printer.once(program, lambda texts: f"[{', '.join(texts)}]")
             self.run = self._wrapped(compiled)
@@ -80,10 +79,12 @@ class Path:
 
             self.run = counted
 
+    def _spell_result(self, texts: list[str]) -> str:
+        return repr(rebuild(self.structure, texts)).replace("'", "")
+
     def _move_to_numba(self, backend: str) -> None:
-        if not (
-            machine := backends.on_numba(backend, len(self.weights), 0, [(self.program, 0, 1)])
-        ):
+        machine = backends.on_numba(backend, len(self.weights), 0, [(self.program, 0, 1)])
+        if machine is None:
             return
         compiled = machine.single()
         finish = _rebuilder(self.structure) if self.is_plain else lambda flat: flat.tolist()
@@ -101,7 +102,7 @@ class Path:
         template = [None if _is_computed(x) else x for x in self.leaves]
 
         def run(numbers: list[float]) -> Any:
-            now = list(map(attrgetter("data"), weights))
+            now = [weight.data for weight in weights]
             if (results := compiled(numbers, now) if reads_weights else compiled(numbers)) is None:
                 return None
             if self.is_plain:
@@ -109,7 +110,8 @@ class Path:
             leaves, at = list[Any](template), len(computed)
             for (i, kind), number in zip(computed, results):
                 leaves[i] = kind(number)
-            for i, slopes in zip(self.values, self.program.slopes):  # one node, with an edge each
+            # Then comes (slot, slope) for each weight. A Value is one node, with an edge to each.
+            for i, slopes in zip(self.values, self.program.slopes):
                 pairs, at = results[at : at + 2 * len(slopes)], at + 2 * len(slopes)
                 slots = list(map(int, pairs[::2]))
                 sources, seen = [weights[slot] for slot in slots], [now[slot] for slot in slots]
@@ -141,7 +143,8 @@ def eagerly(f: Function, call: Call, detach: bool) -> Any:
         result = call.apply(f)
         result = list(result) if isinstance(result, Iterator) else result
     except AttributeError as error:  # it treats x as a Value, as in x.exp()
-        if not (isinstance(error.obj, float | int) and hasattr(Value, error.name or "")):
+        wants_a_value = isinstance(error.obj, float | int) and hasattr(Value, error.name or "")
+        if not wants_a_value or any(isinstance(x, Iterator) for x in call.objects):
             raise
         return settle(_on_values(f, call), start, detach)
     except FAULTS:
@@ -166,9 +169,10 @@ def raise_the_engines_error(f: Function, call: Call) -> None:
 
 
 def _on_values(f: Function, call: Call) -> Any:
-    variables = [apply(VARIABLE, (number,)) for number in call.numbers_of_x()]
+    of_x = Call(call.given, data=())
+    variables = [apply(VARIABLE, (number,)) for number in of_x.numbers]
     try:
-        result = call.apply(f, iter(variables))
+        result = of_x.apply(f, iter(variables))
         return list(result) if isinstance(result, Iterator) else result
     finally:
         for variable in variables:
@@ -185,10 +189,3 @@ def _is_computed(leaf: Any) -> bool:
 
 def _is_literal(structure: Structure) -> bool:
     return structure.kind in (None, list, tuple) and all(map(_is_literal, structure.parts))
-
-
-class _Code(str):
-    """Text that `repr` leaves without quotes."""
-
-    def __repr__(self) -> str:
-        return self

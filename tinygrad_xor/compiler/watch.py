@@ -6,28 +6,20 @@ them. This module notices a change, and can take one back.
 
 from __future__ import annotations
 
-import pickle
 import sys
+from collections import deque
 from collections.abc import Callable
-from itertools import chain, repeat
-from operator import call, is_
-from typing import Any, NamedTuple
+from itertools import chain
+from operator import is_
+from types import CellType
+from typing import Any
 
 from ..engine import Value
 
 ATOMS = {float, int, bool, str, bytes, complex, type(None), range}
 MISSING = object()
-MAX_SPELLED_OUT = 40  # variables and entries: so few are checked quicker without a loop
-
-
-class Variable(NamedTuple):
-    """A key of a dict, or an attribute of a class or object, and what it held."""
-
-    read: Callable[[Any, str, object], object]
-    owner: Any
-    key: str
-    held: object
-    name: str
+MAX_SPELLED_OUT = 40  # so few variables are checked quicker without a loop
+ASK_FOR_TYPES = {"isinstance", "type", "__class__", "hasattr", "str", "repr", "case"}
 
 
 class Watch:
@@ -38,109 +30,94 @@ class Watch:
         self.words: set[str] = set()  # the names that the user's own code has in it
         self.generators: list[Any] = []  # of random numbers
         self.size = 0  # roughly how many comparisons a check takes
-        self._variables: list[Variable] = []
+        # By owner and key: how to read it, its owner, its key, what it held, and its name
+        self._variables: dict[object, tuple[Callable[..., Any], Any, str, object, str]] = {}
         self._containers: list[tuple[str, Any, list[Any]]] = []
         self._namespaces: list[tuple[Any, set[str]]] = []
-        self._arrays: list[tuple[str, Any, tuple[Any, ...], Any]] = []
+        self._arrays: list[tuple[str, Any, tuple[Any, ...], list[Any]]] = []
+        # The containers and namespaces again, lined up for a check that takes no Python loop
+        self._views, self._lengths, self._contents = list[Any](), list[int](), list[Any]()
 
-    def add_variable(self, owner: Any, key: str, name: str) -> object:
-        """Watch a variable, and return what it holds."""
-        read: Any = (
-            dict.get if type(owner) is dict else _own if isinstance(owner, type) else getattr
-        )
-        self._variables.append(Variable(read, owner, key, held := read(owner, key, MISSING), name))
+    def add_variable(self, owner: Any, key: str, name: str) -> Any:
+        """Watch a key of a dict, or an attribute of anything else. Return what it holds."""
+        read: Any = _in_class if isinstance(owner, type) else _READERS.get(type(owner), getattr)
+        held = read(owner, key, MISSING)
+        self._variables[id(owner), key] = read, owner, key, held, name
         self.size += 2
         return held
 
-    def add_container(self, name: str, container: Any) -> list[Any]:
-        """Watch a list, dict, set or deque, and return what it holds."""
-        self._containers.append((name, container, contents := list(chain(*_views(container)))))
+    def add_contents(self, name: str, thing: Any) -> list[Any]:
+        """If this is a container or a NumPy array, watch it. Return the objects that it holds."""
+        if isinstance(thing, list | dict | set | deque | bytearray):
+            self._containers.append((name, thing, contents := self._line_up(_views(thing))))
+            return contents
+        if "numpy" in sys.modules and isinstance(thing, sys.modules["numpy"].ndarray):
+            objects = list(thing.flat) if thing.dtype.hasobject else []
+            self._arrays.append((name, thing, _bits(thing), objects))
+            self.size += thing.nbytes // 64 + 10
+            return objects
+        return list(thing) if isinstance(thing, tuple | frozenset) else []
+
+    def add_names(self, namespace: Any) -> None:
+        """Watch the attributes of an object or class for a new one."""
+        self._namespaces.append((namespace, set(self._line_up([namespace.keys()]))))
+
+    def _line_up(self, views: list[Any]) -> list[Any]:
+        contents = list(chain(*views))
+        self._views += views
+        self._lengths += map(len, views)
+        self._contents += contents
         self.size += len(contents) + 2
         return contents
-
-    def add_namespace(self, names: Any) -> None:
-        """Watch the attributes of an object or class for a new one."""
-        self._namespaces.append((names, set(names)))
-        self.size += len(names)
-
-    def add_array(self, name: str, array: Any) -> list[Any]:
-        """Watch a NumPy array, and return the objects that it holds, if any."""
-        objects = list(array.flat) if array.dtype.hasobject else []
-        self._arrays.append((name, array, bits := _bits(array), objects))
-        self.size += len(bits[-1]) // 64 + 10
-        return objects
-
-    def finish(self) -> None:
-        """Line everything up, for a check that takes no Python loop."""
-        self._columns = list(zip(*self._variables)) or [()] * 5
-        self._views = [view for _, box, _ in self._containers for view in _views(box)]
-        self._views += [names.keys() for names, _ in self._namespaces]
-        self._lengths, self._contents = list(map(len, self._views)), list(chain(*self._views))
 
     @property
     def asks_for_types(self) -> bool:
         """Whether the function may tell an int from a float."""
-        return bool(
-            self.words & {"isinstance", "type", "__class__", "hasattr", "str", "repr", "match"}
-        )
-
-    def is_unchanged(self) -> bool:
-        reads, owners, keys, held, _ = self._columns
-        return (
-            all(map(is_, map(call, reads, owners, keys, repeat(MISSING)), held))
-            and list(map(len, self._views)) == self._lengths
-            and all(map(is_, chain.from_iterable(self._views), self._contents))
-            and all([_bits(array) == bits for _, array, bits, _ in self._arrays])
-        )
+        return not self.words.isdisjoint(ASK_FOR_TYPES)
 
     def change(self) -> str:
         """Name something that has changed, or return "". An equal number or text is no change."""
-        try:
-            if self.is_unchanged():
-                return ""
-            for read, owner, key, held, name in self._variables:
-                now = read(owner, key, MISSING)
-                if now is not held and not (type(now) in ATOMS and repr(now) == repr(held)):
-                    return name
-        except ValueError:
-            return "a captured variable"  # it has been deleted
+        for read, owner, key, held, name in self._variables.values():
+            now = read(owner, key, MISSING)
+            if now is not held and not (type(now) in ATOMS and repr(now) == repr(held)):
+                return name
+        return self._change_of_contents() if self._views or self._arrays else ""
+
+    def _change_of_contents(self) -> str:
+        for name, array, bits, _ in self._arrays:
+            if _bits(array) != bits:
+                return name
+        is_as_long = list(map(len, self._views)) == self._lengths
+        if is_as_long and all(map(is_, chain.from_iterable(self._views), self._contents)):
+            return ""
         names = [str(key) for now, keys in self._namespaces for key in now.keys() ^ keys]
         names += [name for name, box, contents in self._containers if not _holds(box, contents)]
-        names += [name for name, array, bits, _ in self._arrays if _bits(array) != bits]
         return names[0] if names else ""
 
     def spelled_out(self, scope: dict[str, Any]) -> list[str]:
-        """Return expressions that together say `is_unchanged()`. Their names go into `scope`."""
-
-        def known(thing: object) -> str:
-            scope[name := f"k{len(scope)}"] = thing
-            return name
-
-        if self.size > MAX_SPELLED_OUT or self._arrays or set(map(type, self._views)) - {list}:
-            return [f"{known(self.is_unchanged)}()"]
-        tests = [
-            f"{known(owner)}.{key} is {known(held)}"
-            if read is getattr and held is not MISSING
-            else f"{known(read)}({known(owner)}, {key!r}, {known(MISSING)}) is {known(held)}"
-            for read, owner, key, held, _ in self._variables
-        ]
-        for _, items, contents in self._containers:
-            tests.append(f"len({known(items)}) == {len(contents)}")
-            tests += [f"{known(items)}[{i}] is {known(x)}" for i, x in enumerate(contents)]
+        """Return expressions that are all true only if nothing has changed. They use `scope`."""
+        if len(self._variables) > MAX_SPELLED_OUT:
+            scope["change"] = self.change
+            return ["not change()"]
+        scope.update(change=self._change_of_contents, MISSING=MISSING)
+        tests = ["not change()"] if self._views or self._arrays else []
+        for i, (read, owner, key, held, _) in enumerate(self._variables.values()):
+            scope.update({f"read{i}": read, f"owner{i}": owner, f"held{i}": held})
+            if read in (getattr, _in_cell) and held is not MISSING:
+                tests.append(f"owner{i}.{key} is held{i}")
+            else:
+                tests.append(f"read{i}(owner{i}, {key!r}, MISSING) is held{i}")
         return tests
 
     def undo(self) -> None:
         """Put back whatever has changed, so that a run which is thrown away leaves no mark."""
-        for read, owner, key, held, _ in self._variables:
-            if read(owner, key, MISSING) is held:
-                continue
-            if type(owner) is dict:
-                owner.pop(key) if held is MISSING else owner.update({key: held})
-            else:
-                delattr(owner, key) if held is MISSING else setattr(owner, key, held)
-        for names, keys in self._namespaces:
-            for key in names.keys() - keys if type(names) is dict else ():
-                del names[key]
+        for read, owner, key, held, _ in self._variables.values():
+            if read(owner, key, MISSING) is not held:
+                _put(owner, key, held)
+        for namespace, keys in self._namespaces:
+            if type(namespace) is dict:
+                for key in namespace.keys() - keys:
+                    del namespace[key]
         for _, box, contents in self._containers:
             if not _holds(box, contents):
                 _refill(box, contents)
@@ -149,27 +126,29 @@ class Watch:
                 array.flat = objects or sys.modules["numpy"].frombuffer(bits[-1], array.dtype)
 
 
-class Draws:
-    """Where some random generators stand now: those of `random`, and both kinds of NumPy's."""
-
-    def __init__(self, generators: list[Any]) -> None:
-        self.generators, self.states = generators, list(map(_state_of, generators))
-
-    def undo(self) -> bool:
-        """Put the generators back, and say whether any had moved."""
-        if pickle.dumps(list(map(_state_of, self.generators))) == pickle.dumps(self.states):
-            return False
-        for generator, state in zip(self.generators, self.states):
-            getattr(generator, "bit_generator", generator).__setstate__(state)
-        return True
-
-
-def _state_of(generator: Any) -> Any:
-    return getattr(generator, "bit_generator", generator).__getstate__()
-
-
-def _own(kind: type, key: str, default: object) -> object:
+def _in_class(kind: type, key: str, default: object) -> object:
     return vars(kind).get(key, default)
+
+
+def _in_cell(cell: CellType, key: str, default: object) -> object:
+    try:
+        return cell.cell_contents
+    except ValueError:  # the variable has not been set yet
+        return default
+
+
+_READERS: dict[type, Any] = {dict: dict.get, CellType: _in_cell}
+
+
+def _put(owner: Any, key: str, held: object) -> None:
+    if type(owner) is dict and held is MISSING:
+        del owner[key]
+    elif type(owner) is dict:
+        owner[key] = held
+    elif held is MISSING:
+        delattr(owner, key)
+    else:
+        setattr(owner, key, held)
 
 
 def _views(container: Any) -> list[Any]:
@@ -186,13 +165,11 @@ def _refill(container: Any, contents: list[Any]) -> None:
     if isinstance(container, dict):
         for key, value in zip(contents, contents[len(contents) // 2 :]):
             container[key] = value
+    elif isinstance(container, set):
+        container.update(contents)
     else:
-        (container.update if isinstance(container, set) else container.extend)(contents)
+        container.extend(contents)
 
 
 def _bits(array: Any) -> tuple[Any, ...]:
-    return (
-        array.shape,
-        array.dtype,
-        array.__array__().tobytes(),
-    )  # a masked array's own would fill it
+    return array.shape, array.dtype, array.__array__().tobytes()  # masked entries too
