@@ -1,21 +1,35 @@
-"""The weights that `fit(..., record=True)` keeps after each epoch."""
+"""The outputs and weights that `fit(..., record=True)` keeps for each epoch."""
 
-from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from ..engine import Value
-from ..nn.history import OWN_COLUMNS
-from ..nn.module import Module
+from ..nn.history import OWN_COLUMNS, History
+from ..nn.module import Module, modules_in
 from ..nn.state_dicts import arranged, numbers_in
+from .modes import mode
+from .objective import Objective
+from .prediction import predictor
 
 
-def weight_reader(model: Module) -> Callable[[], tuple[dict[str, float], dict[str, Any]]]:
-    """Return a function that reads the weights for `History.record`, without a search each time."""
-    columns, state = _weight_columns(model.named_parameters()), arranged(model)
-    has_its_own = type(model).state_dict is not Module.state_dict
-    read_state = model.state_dict if has_its_own else partial(numbers_in, state)
-    return lambda: ({name: p.data for name, p in columns.items()}, read_state())
+class Recorder:
+    """Finds the model's weights once, and reads them into the history after each epoch."""
+
+    def __init__(
+        self, objective: Objective, history: History, epochs: int, jit: bool | None, backend: str
+    ) -> None:
+        model, self.history = objective.model, history
+        self.modules, self.columns = modules_in(model), _weight_columns(model.named_parameters())
+        self.predict = predictor(model, objective.inputs, epochs, jit, backend)
+        has_its_own = type(model).state_dict is not Module.state_dict
+        self.read_state = model.state_dict if has_its_own else partial(numbers_in, arranged(model))
+
+    def begin_epoch(self) -> None:
+        with mode(self.modules, training=False):
+            self.outputs = self.predict()
+
+    def end_epoch(self) -> None:
+        weights = {name: parameter.data for name, parameter in self.columns.items()}
+        self.history.record(self.outputs, weights, self.read_state())
 
 
 def _weight_columns(named: dict[str, Value]) -> dict[str, Value]:

@@ -33,16 +33,15 @@ def refuse_untrainable(
                 raise ValueError(f"the model's {spell(held[value])} {_fault(value, findable)}")
 
 
-def warn_of_outside_weights(objective: Any) -> None:
+def warn_of_outside_weights(model: Module, own: set[Value], began: int, outputs: Any) -> None:
     """Say so if the model uses a weight that it does not hold, such as a global variable."""
-    used, own = _older_nodes(objective.began, objective.first_outputs), set(objective.parameters)
-    others = [value for value in used if value.op is None and value not in own]
-    held = _held_by(objective.model, own, everywhere=True) if others else {}  # and fixed by choice
+    others = [v for v in _older_nodes(began, outputs) if v.op is None and v not in own]
+    held = _held_by(model, own, everywhere=True) if others else {}  # and fixed by choice
     if outside := [value for value in others if value not in held]:
         warnings.warn(
             f"the model uses {outside[0]!r}, which is in none of its attributes and so is not "
             "trained. Keep it in one; or, to hold it fixed, pass an optimizer of your own",
-            stacklevel=3,
+            stacklevel=4,
         )
 
 
