@@ -32,7 +32,7 @@ DATA = {
 def ours(xs, ys, test_xs, is_regression, seed, **settings):
     outputs = 1 if is_regression else max(ys) + 1
     model = MLP(xs.shape[1], [32 if outputs == 10 else 8, outputs], seed=seed)
-    fit(model, xs, ys, loss="mse" if is_regression else "cross_entropy", **settings)
+    fit(model, xs, ys, loss="mse" if is_regression else "cross_entropy", seed=seed, **settings)
     predicted = np.array(model.predict(test_xs))
     return predicted if is_regression else predicted.argmax(axis=1)
 
@@ -46,13 +46,23 @@ def by_hand(xs, ys, test_xs, is_regression, seed):
 
 
 def with_patience(xs, ys, test_xs, is_regression, seed):
-    xs, other_xs, ys, other_ys = train_test_split(xs, ys, test_size=0.2, random_state=seed)
-    return ours(xs, ys, test_xs, is_regression, seed, validation=(other_xs, other_ys), patience=20)
+    return ours(xs, ys, test_xs, is_regression, seed, validation=0.2, patience=20)
 
 
 def theirs(xs, ys, test_xs, is_regression, seed):
     kind = MLPRegressor if is_regression else MLPClassifier
     return kind(random_state=seed).fit(xs, ys).predict(test_xs)
+
+
+def solves_xor(seed, in_any_units):
+    """In any units, each column gets a factor of 0.001 to 1,000, and half of them a shift too."""
+    table = np.array([[0, 0, 0], [0, 1, 1], [1, 0, 1], [1, 1, 0]], float)
+    rng = np.random.default_rng(seed)
+    factors = 10 ** rng.uniform(-3, 3, 3) if in_any_units else np.ones(3)
+    shifts = rng.uniform(-10, 10, 3) * rng.integers(0, 2, 3) * in_any_units
+    table = (table + shifts) * factors
+    fit(model := MLP(2, [4, 1], seed=seed), table[:, :2], table[:, 2])
+    return np.allclose(model.predict(table[:, :2]), table[:, 2], rtol=0, atol=0.1 * factors[2])
 
 
 warnings.simplefilter("ignore", ConvergenceWarning)
@@ -72,8 +82,6 @@ for name in [name for name in DATA if name in (sys.argv[1:] or DATA)]:
     print(f"{name:10}" + "".join(f"{cell:>16}" for cell in cells), flush=True)
 
 if "xor" in (sys.argv[1:] or ["xor"]):
-    xs, ys, solved = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0], 0
-    for seed in range(1000):
-        fit(model := MLP(2, [4, 1], seed=seed), xs, ys)
-        solved += np.allclose(model.predict(xs), ys, rtol=0, atol=0.1)
-    print(f"{solved} of 1,000 seeds bring all four outputs of XOR within 0.1")
+    for in_any_units, label in (False, "XOR"), (True, "XOR in any units"):
+        solved = sum(solves_xor(seed, in_any_units) for seed in range(1000))
+        print(f"{label}: {solved} of 1,000 seeds bring all four outputs within a tenth")

@@ -8,19 +8,6 @@ from .optimizers import SGD, Adam
 from .perceptron import Perceptron
 
 __all__ = [
-    "MLP",
-    "SGD",
-    "Adam",
-    "Embedding",
-    "History",
-    "Layer",
-    "Module",
-    "Neuron",
-    "Perceptron",
-    "bce",
-    "bce_with_logits",
-    "cross_entropy",
-    "half_squared_error",
-    "hinge",
-    "mse",
-]
+    "MLP", "SGD", "Adam", "Embedding", "History", "Layer", "Module", "Neuron", "Perceptron",
+    "bce", "bce_with_logits", "cross_entropy", "half_squared_error", "hinge", "mse",
+]  # fmt: skip
