@@ -149,6 +149,7 @@ def test_a_change_is_seen_through_a_window_on_a_dict(window):
     assert fast(1.0) == 2
 
 
+@pytest.mark.filterwarnings("ignore:jit runs")
 def test_a_change_is_seen_through_a_weak_reference():
     reference = weakref.ref(settings := Settings())
     fast = jit(lambda x: x * reference().k)
@@ -193,6 +194,14 @@ RNG, OWN, COUNTER = np.random.default_rng(0), random.Random(0), itertools.count(
 def test_random_numbers_are_drawn_eagerly(draw):
     with pytest.warns(RuntimeWarning, match="draws random numbers|not known to be pure"):
         jit(lambda x: x + draw())(1.0)
+
+
+@pytest.mark.parametrize("make", [random.Random, np.random.default_rng, np.random.RandomState])
+def test_a_trace_uses_up_no_random_numbers(make):
+    ours, theirs = make(0), make(0)
+    fast = jit(lambda x: x + ours.random())
+    with pytest.warns(RuntimeWarning, match="draws random numbers"):
+        assert [fast(0.0) for _ in range(3)] == [theirs.random() for _ in range(3)]
 
 
 def test_keeping_state_happens_once_for_each_call():

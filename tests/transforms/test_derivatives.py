@@ -175,8 +175,8 @@ ARRAY_CODE = [
     lambda x: np.prod(np.cumsum(np.sort(-x))) + x[np.argmax(x)],
     lambda x: np.sum(exp(np.array([0.0, x[0], x[1]]))),
     *[
-        lambda x, name=name: getattr(np, name)(x + (name == "arccosh")).sum()
-        for name in UFUNCS.split()
+        lambda x, f=f: f(x + (f is np.arccosh)).sum()
+        for f in [getattr(np, name) for name in UFUNCS.split()]
     ],
 ]
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from .known import is_library, is_output
 
 _LOADS_ATTRIBUTE = "LOAD_ATTR", "LOAD_METHOD"
+_STARTS_A_TRACE = f"{__package__}.recording"
 
 
 class Use(NamedTuple):
@@ -52,8 +53,17 @@ def names_in(code: CodeType) -> Names:
 
 def is_printing(frame: FrameType) -> bool:
     """Say whether the user's code is now within a call such as `print(...)` or `log.info(...)`."""
-    while frame.f_back and is_library(frame.f_globals.get("__name__")):
+    own_frames = []
+    while frame.f_back and (home := frame.f_globals.get("__name__")) != _STARTS_A_TRACE:
+        if home == "logging":  # which may call a handler of the user's
+            return True
+        if not is_library(home) and frame.f_code.co_name not in ("<listcomp>", "<genexpr>"):
+            own_frames.append(frame)
         frame = frame.f_back
+    return bool(own_frames) and _is_in_output_call(own_frames[0])
+
+
+def _is_in_output_call(frame: FrameType) -> bool:
     for use in _uses(frame.f_code):
         if frame.f_lasti in use.call:
             scope = frame.f_globals if use.is_global else frame.f_locals
@@ -81,6 +91,8 @@ def _uses(code: CodeType) -> list[Use]:
         is_global = kind.endswith("_GLOBAL") or kind == "LOAD_NAME"
         if start and kind.startswith("CALL") and after.opname not in _LOADS_ATTRIBUTE:
             call_ends[start] = after.offset
+        elif kind == "COPY" and after.opname.startswith("STORE"):  # := lets a number out of a call
+            call_ends.clear()
         elif is_global or "LOAD_FAST" in kind or "DEREF" in kind:
             name = step.argval[-1] if type(step.argval) is tuple else step.argval
             call = range(step.offset, call_ends.pop(start, 0))

@@ -34,9 +34,11 @@ IMPLIED_BY = {
     ALL_METHODS: "getattr attrgetter methodcaller case",
     "hasattr": "hasattr getattr vars",
     "__init__": "type __class__ replace",
-    "__repr__": "repr",
+    "__repr__": "repr str",
+    "keys": "dict",
 }
 ONLY_IF_NAMED = {"__init__", "__post_init__", "__repr__", "__eq__"}  # unlike __call__ or __add__
+FAKED_TYPES = {"float", "int", "bool", "Value", "ndarray"}  # for isinstance, but not for type()
 NAMESPACES = {"types.SimpleNamespace", "argparse.Namespace"}  # plain holders of attributes
 
 
@@ -50,7 +52,10 @@ def watch(*roots: object, limit: float = inf) -> Watch:
             name, thing = search.pending.pop()
             if id(thing) not in seen:
                 seen[id(thing)] = thing
-                search.visit(name, thing)
+                try:
+                    search.visit(name, thing)
+                except (AttributeError, LookupError, RuntimeError):  # as a proxy may, when asked
+                    _refuse(name)
             if search.found.size > limit:
                 raise NotCompiledError("the job is too small to repay compiling")
     return search.found
@@ -167,7 +172,7 @@ class _Search:
             self.follow(key, [sys.modules.get(x) for x in (key, package_of(key), beside)])
 
         words = {*names.words, *global_names}
-        if "type" in words and words & {"float", "int", "bool"}:  # which a stand-in cannot fake
+        if "type" in global_names and words & FAKED_TYPES:
             raise NotCompiledError("it compares the type() of a number", "Use isinstance.")
         self.found.words |= words
         self.named |= {OWN_CODE, *names.words} - {"__init__"}  # super()'s is found by its class
@@ -204,12 +209,14 @@ class _Search:
             return self.follow(name, [thing.__wrapped__])  # a compiled function
         if _full_name(bases[0]) not in NAMESPACES:
             self.visit_class(bases[0])
+        if not is_library(bases[0].__module__):
+            self.found.add_variable(thing, "__class__", name)
         self.follow(name, self.found.add_contents(name, thing))
-        if hasattr(thing, "__dict__"):
+        if bases[0].__dictoffset__:  # it has a __dict__
             self.visit_attributes(thing)
             if any(package_of(base.__module__) in ("collections", "numpy") for base in bases):
                 self.follow(name, [vars(thing)])  # as a UserDict reads its data, unseen by us
-        for base in bases if hasattr(thing, "__slots__") else ():
+        for base in bases if hasattr(bases[0], "__slots__") else ():
             for key, member in vars(base).items():
                 if type(member) is MemberDescriptorType:
                     self.when_named([key, ALL_DATA], self.watch, thing, key)
@@ -224,14 +231,13 @@ class _Search:
     def visit_library_object(self, name: str, thing: Any) -> None:
         """Visit a library's class, object or method, or a function that is not in Python."""
         kind, owner = type(thing), getattr(thing, "__self__", None)
-        if re.fullmatch(r"random.Random|numpy.*\.(Generator|RandomState)", _full_name(kind)):
-            self.found.generators.append(thing)  # it may be there for training alone
+        if _is_generator(thing):
+            self.found.generators.append(thing)  # a trace will show whether it is drawn from
         elif owner is not None and not isinstance(owner, ModuleType):  # a method
             function = getattr(thing, "__func__", None)
-            is_drawing = getattr(function, "__module__", "") == "random"
-            self.follow(name, [owner, None if is_drawing else function])
+            self.follow(name, [owner, None if _is_generator(owner) else function])
         elif isinstance(thing, type) or kind.__name__.endswith(("_or_method", "_descriptor")):
-            if kind is not MemberDescriptorType:
+            if kind is not MemberDescriptorType:  # a slot, which `visit_object` watches
                 _require_pure(getattr(thing, "__objclass__", thing))
         elif kind is cached_property:
             self.follow(name, [thing.func])
@@ -250,6 +256,11 @@ class _Search:
 
 def _full_name(thing: Any) -> str:
     return f"{thing.__module__}.{thing.__name__}".removeprefix("builtins.")
+
+
+def _is_generator(thing: object) -> bool:
+    pattern = r"random\.Random|numpy\..*\.(Generator|RandomState)"
+    return bool(re.fullmatch(pattern, _full_name(type(thing))))
 
 
 def _require_pure(thing: Any) -> None:
