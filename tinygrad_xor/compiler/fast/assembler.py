@@ -1,25 +1,18 @@
-"""Turn a program into code for the interpreter: a flat list of whole numbers.
+"""Turn a program into instructions for the interpreter.
 
 Every operand is an address in one array of floats. A register that differs from row to row takes
-32 places there, or just one in a program for rows that come singly. The code is a series of runs:
-
-    opcode, how many instructions of that kind follow, and then each one's addresses
-
-An opcode stands for an operation of the table, or for the function of some name in the interpreter.
+32 places there, or just one in a program for rows that come singly.
 """
 
 from __future__ import annotations
-
-from collections.abc import Callable, Iterable
-from itertools import groupby
-from operator import itemgetter
 
 from ...operation import Op
 from ...ops import ADD, DOT, MUL
 from ..program import FETCH, GIVEN, GUARD_TRUE, GUARDS, READ, Program
 from .layout import ALIVE, WEIGHTS
 
-Instruction = tuple[Op | str, list[int]]  # what it does, and its addresses
+# An operation of the table, or the name of a function of the interpreter, and its addresses
+Instruction = tuple[Op | str, list[int]]
 
 
 class Assembler:
@@ -125,11 +118,11 @@ class Assembler:
         zero = self._constant(0.0)
         for varies, part in (False, self.before), (True, self.body):
             pairs = [x for r in kept if self.varies[r] == varies for x in (zero, self.addresses[r])]
-            out, terms = self._allocate(self.width), [len(pairs) // 2, *pairs]
+            out, n = self._allocate(self.width), len(pairs) // 2
             if varies and self.width > 1:
-                part += [("wide_dot", [out, self._spread(zero), *terms, 0]), ("guard", [out, 0])]
+                part += [("wide_dot", [out, self._spread(zero), n, 0, *pairs]), ("guard", [out, 0])]
             elif pairs:
-                part += [("narrow_dot", [out, zero, *terms]), ("guard", [out, 0])]
+                part += [("narrow_dot", [out, zero, n, *pairs]), ("guard", [out, 0])]
 
     def _encode(self, register: int) -> Instruction:
         (op, args), addresses = self.instructions[register], self.addresses
@@ -152,7 +145,7 @@ class Assembler:
         for a, b in zip(args, args[n:-1]):
             a, b = (b, a) if self.varies[a] else (a, b)
             (paired if self.varies[a] else scaled).extend((addresses[a], locate(b)))
-        terms = [len(scaled) // 2, *scaled, len(paired) // 2, *paired]
+        terms = [len(scaled) // 2, len(paired) // 2, *scaled, *paired]
         return "wide_dot", [out, locate(args[-1]), *terms]
 
     def _as_rows(self, register: int) -> int:
@@ -181,14 +174,3 @@ class Assembler:
         address = self.end if size == 1 else -(-self.end // 8) * 8  # on a line of the cache
         self.end = address + size
         return address
-
-
-def in_runs(instructions: Iterable[Instruction], opcode_of: Callable[[Op | str], int]) -> list[int]:
-    """Return the code for some instructions. It ends with a 0."""
-    code: list[int] = []
-    for kind, run in groupby(instructions, itemgetter(0)):
-        members = list(run)
-        code += opcode_of(kind), len(members)
-        for _, addresses in members:
-            code += addresses
-    return [*code, 0]

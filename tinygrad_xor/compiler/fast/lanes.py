@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import from_dtype, njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
-from .layout import LANES
+from .layout import LANES, Job, Path
 
 # No Python errors (a division by 0 gives inf) and no reference counts, so loops can be vectorised.
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
@@ -48,19 +48,20 @@ def _call(builder: Any, name: str, result: Any, *args: Any, **flags: Any) -> Any
     return builder.call(function, args, **flags)
 
 
-def _pointer_to(kind: Any) -> Any:
+def _reader(kind: Any) -> Any:
+    """Make a function that turns an address into the thing of this kind that is there."""
+
     def at(_: Any, address: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return builder.inttoptr(arguments[0], context.get_value_type(signature.return_type))
+            return builder.inttoptr(arguments[0], context.get_value_type(kind))
 
-        return types.CPointer(kind)(types.int64), emit
+        return kind(types.int64), emit
 
     return intrinsic(at)
 
 
-# Each turns an address into something that can be indexed.
-floats, ints, short_ints = map(_pointer_to, [types.float64, types.int64, types.int32])
-gamma = types.ExternalFunction("tgamma", types.float64(types.float64))  # math's would need Numba
+floats, ints = _reader(types.CPointer(types.float64)), _reader(types.CPointer(types.int64))
+JOB, path_at = from_dtype(np.dtype(Job)), _reader(from_dtype(np.dtype(Path)))
 
 
 @intrinsic
@@ -122,6 +123,9 @@ def inner_product(_: Any, a: Any, b: Any) -> Any:
 
 # The C library's exp, tanh and cosh take one number at a time, and would be most of a tanh
 # network's time. These are as accurate, to a digit in the last place or two.
+
+IN_PLACE_OF_MATHS = ("exp", "tanh", "cosh", "gamma")
+gamma = types.ExternalFunction("tgamma", types.float64(types.float64))  # math's would need Numba
 
 _ROUNDER = 1.5 * 2.0**52  # adding this leaves a small number's whole part in the lowest bits
 _LOG_2, _LOG_2_REST = 0.6931471803691238, 1.9082149292705877e-10
