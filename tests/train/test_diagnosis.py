@@ -123,6 +123,13 @@ def test_a_run_that_ends_far_from_converged_says_so_with_the_cure(price):
     assert caught[0].filename == __file__
 
 
+def test_raw_targets_that_could_not_be_scaled_are_named_as_the_cause():
+    xs = np.linspace(0, 100, 10)
+    ys = [[1, 30 * x + 250] for x in xs]
+    with pytest.warns(UserWarning, match="still falling.*standardise"):
+        fit(MLP(1, [3, 1], seed=0), xs, ys, loss=lambda p, t: t[0] * (p - t[1]) ** 2)
+
+
 def test_a_rate_that_is_too_low_is_pointed_out_unless_the_epochs_were_chosen():
     xs = np.linspace(-1, 1, 10)
     with pytest.warns(UserWarning, match="still falling.*Raise lr"):
