@@ -34,10 +34,11 @@ IMPLIED_BY = {
     ALL_METHODS: "getattr attrgetter methodcaller case",
     "hasattr": "hasattr getattr vars",
     "__init__": "type __class__ replace",
-    "__repr__": "repr str",
+    "__repr__": "repr",
     "keys": "dict",
 }
-ONLY_IF_NAMED = {"__init__", "__post_init__", "__repr__", "__eq__"}  # unlike __call__ or __add__
+# Python calls most special methods unasked, as it does __add__. These must be asked for.
+ONLY_IF_NAMED = {"__init__", "__post_init__", "__repr__", "__eq__", "__annotate_func__"}
 FAKED_TYPES = {"float", "int", "bool", "Value", "ndarray"}  # for isinstance, but not for type()
 NAMESPACES = {"types.SimpleNamespace", "argparse.Namespace"}  # plain holders of attributes
 

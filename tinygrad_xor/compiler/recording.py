@@ -23,17 +23,17 @@ T = TypeVar("T")
 FAULTS = (ArithmeticError, ValueError, IndexError)  # what compiled code raises where f would
 MAX_KEPT_SIZE = 8_000_000  # operands, over all the traces that one function keeps
 PRICE = 40  # a trace takes about as long as this many eager calls
+MOST_SAVED = 32 * PRICE
 
 
 class Budget:
     """Each call earns its own time for tracing. So tracing in vain at most doubles the time."""
 
     def __init__(self, calls: float) -> None:
-        self.calls = 0.0
-        self.earn(calls)
+        self.calls = min(calls, MOST_SAVED)
 
     def earn(self, calls: float) -> None:
-        self.calls = min(self.calls + calls, 32 * PRICE)
+        self.calls = min(self.calls + calls, MOST_SAVED)
 
     def spend(self) -> bool:
         """Pay for a trace, if there is enough."""

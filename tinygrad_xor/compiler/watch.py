@@ -18,7 +18,6 @@ from ..engine import Value
 
 ATOMS = {float, int, bool, str, bytes, complex, type(None), range}
 MISSING = object()
-MAX_SPELLED_OUT = 40  # so few variables are checked quicker without a loop
 ASK_FOR_TYPES = {"isinstance", "type", "__class__", "hasattr", "str", "repr", "case"}
 
 
@@ -31,7 +30,7 @@ class Watch:
         self.generators: list[Any] = []  # of random numbers
         self.size = 0  # roughly how many comparisons a check takes
         # By owner and key: how to read it, its owner, its key, what it held, and its name
-        self._variables: dict[object, tuple[Callable[..., Any], Any, str, object, str]] = {}
+        self.variables: dict[object, tuple[Callable[..., Any], Any, str, object, str]] = {}
         self._containers: list[tuple[str, Any, list[Any]]] = []
         self._namespaces: list[tuple[Any, set[str]]] = []
         self._arrays: list[tuple[str, Any, tuple[Any, ...], list[Any]]] = []
@@ -42,7 +41,7 @@ class Watch:
         """Watch a key of a dict, or an attribute of anything else. Return what it holds."""
         read: Any = _in_class if isinstance(owner, type) else _READERS.get(type(owner), getattr)
         held = read(owner, key, MISSING)
-        self._variables[id(owner), key] = read, owner, key, held, name
+        self.variables[id(owner), key] = read, owner, key, held, name
         self.size += 2
         return held
 
@@ -75,15 +74,19 @@ class Watch:
         """Whether the function may tell an int from a float."""
         return not self.words.isdisjoint(ASK_FOR_TYPES)
 
+    @property
+    def has_contents(self) -> bool:
+        return bool(self._views or self._arrays)
+
     def change(self) -> str:
         """Name something that has changed, or return "". An equal number or text is no change."""
-        for read, owner, key, held, name in self._variables.values():
+        for read, owner, key, held, name in self.variables.values():
             now = read(owner, key, MISSING)
             if now is not held and not (type(now) in ATOMS and repr(now) == repr(held)):
                 return name
-        return self._change_of_contents() if self._views or self._arrays else ""
+        return self.change_of_contents() if self.has_contents else ""
 
-    def _change_of_contents(self) -> str:
+    def change_of_contents(self) -> str:
         for name, array, bits, _ in self._arrays:
             if _bits(array) != bits:
                 return name
@@ -94,24 +97,9 @@ class Watch:
         names += [name for name, box, contents in self._containers if not _holds(box, contents)]
         return names[0] if names else ""
 
-    def spelled_out(self, scope: dict[str, Any]) -> list[str]:
-        """Return expressions that are all true only if nothing has changed. They use `scope`."""
-        if len(self._variables) > MAX_SPELLED_OUT:
-            scope["change"] = self.change
-            return ["not change()"]
-        scope.update(change=self._change_of_contents, MISSING=MISSING)
-        tests = ["not change()"] if self._views or self._arrays else []
-        for i, (read, owner, key, held, _) in enumerate(self._variables.values()):
-            scope.update({f"read{i}": read, f"owner{i}": owner, f"held{i}": held})
-            if read in (getattr, _in_cell) and held is not MISSING:
-                tests.append(f"owner{i}.{key} is held{i}")
-            else:
-                tests.append(f"read{i}(owner{i}, {key!r}, MISSING) is held{i}")
-        return tests
-
     def undo(self) -> None:
         """Put back whatever has changed, so that a run which is thrown away leaves no mark."""
-        for read, owner, key, held, _ in self._variables.values():
+        for read, owner, key, held, _ in self.variables.values():
             if read(owner, key, MISSING) is not held:
                 _put(owner, key, held)
         for namespace, keys in self._namespaces:
