@@ -152,11 +152,19 @@ def eagerly(f: Function, call: Call, detach: bool) -> Any:
         raise
     if isinstance(result, float) and isfinite(result):
         return result
+    if isinstance(result, Value) and not detach and _first_ancestor(result, start).born < start:
+        return result  # as a loss does, it depends on a weight: no need to search its whole graph
     for x in leaves_of(result)[0]:
         if issubclass(type(x), complex) or (issubclass(type(x), float) and not isfinite(x)):
             raise_the_engines_error(f, call)
             break
     return settle(result, start, detach)
+
+
+def _first_ancestor(node: Value, start: int) -> Value:
+    while node.born >= start and (edges := node.edges):
+        node = edges[0][0]
+    return node
 
 
 def raise_the_engines_error(f: Function, call: Call) -> None:
