@@ -171,8 +171,9 @@ class Adam(Optimizer):
         (means, squares), (lr, beta1, beta2, eps, decay) = memory, by
         # Both averages start at 0, which drags their early values down. These undo that.
         rate, root_scale = lr / (1.0 - beta1**step), 1.0 / sqrt(1.0 - beta2**step)
+        share, new1, new2 = 1.0 / rows, 1.0 - beta1, 1.0 - beta2
         for i in range(n):
-            grad = grads[i] / rows + decay * weights[i]
-            means[i] = mean = beta1 * means[i] + (1.0 - beta1) * grad
-            squares[i] = square = beta2 * squares[i] + (1.0 - beta2) * grad * grad
+            grad = grads[i] * share + decay * weights[i]
+            means[i] = mean = beta1 * means[i] + new1 * grad
+            squares[i] = square = beta2 * squares[i] + new2 * grad * grad
             weights[i] -= rate * mean / (sqrt(square) * root_scale + eps)
