@@ -8,6 +8,7 @@ from support import WAYS_TO_RUN, XS, YS, set_weights, weights, within
 
 import tinygrad_xor as tx
 from tinygrad_xor import MLP, SGD, Adam, Embedding, Module, Value, fit, lookup, mse, primitive
+from tinygrad_xor.compiler.backends import PythonMachine
 from tinygrad_xor.testing import check_model
 
 ROWS = np.random.default_rng(0).normal(size=(40, 2))
@@ -209,6 +210,23 @@ def test_a_frozen_row_of_an_embedding_counts_and_stays(way):
     history = fit(table, [0, 3, 2, 3], [0] * 4, optimizer=optimizer, **settings, **way)
     assert history.loss == [2 + 56 + 30 + 56, -1 + 56 - 1 + 56]
     assert weights(table) == [-2, 2, 3, 4, -2, 2, 7, 8]
+
+
+def test_the_code_for_a_lookup_does_not_grow_with_the_table(monkeypatch):
+    sizes, add = [], PythonMachine.add
+    monkeypatch.setattr(
+        PythonMachine, "add", lambda *args: sizes.append(args[1].size) or add(*args)
+    )
+    for count in 3, 3000:
+        fit(
+            Embedding(count, 2, seed=0),
+            [0, 1, 2],
+            np.eye(3, 2),
+            epochs=2,
+            jit=True,
+            backend="python",
+        )
+    assert sizes[0] == sizes[-1] < 100
 
 
 class Tangle(Module):

@@ -44,7 +44,14 @@ class Optimizer:
     def step(self) -> None:
         """Move each parameter against its gradient."""
         grads, weights = [p.grad for p in self.params], [p.data for p in self.params]
-        self.commit(*self.stepped(weights, grads, self.state, 1.0, self.settings()))
+        steps, memory = self.state[0] + 1, list(map(list, self.state[1]))
+        self.rule(len(weights), weights, grads, memory, steps, 1.0, self.settings())
+        for numbers in weights, *memory:
+            if not (isfinite(sum(numbers)) or all(map(isfinite, numbers))):  # the sum is quicker
+                raise OverflowError(
+                    "the step would make a weight, or a gradient's square, too large for a float"
+                )
+        self.commit(weights, (steps, memory))
 
     def state_dict(self) -> dict[str, Any]:
         """Return the learning rate, and all that the rule has gathered, as plain numbers."""
@@ -80,19 +87,6 @@ class Optimizer:
     ) -> None:
         """Take step number `step` in place, for n weights. `grads` are sums over so many `rows`."""
         raise NotImplementedError
-
-    def stepped(
-        self, weights: list[float], grads: list[float], state: State, rows: float, settings: Any
-    ) -> tuple[list[float], State]:
-        """Return the weights and the state one step later."""
-        weights, memory, step = weights.copy(), list(map(list, state[1])), state[0] + 1
-        self.rule(len(weights), weights, grads, memory, step, rows, settings)
-        for numbers in weights, *memory:
-            if not (isfinite(sum(numbers)) or all(map(isfinite, numbers))):  # the sum is quicker
-                raise OverflowError(
-                    "the step would make a weight, or a gradient's square, too large for a float"
-                )
-        return weights, (step, memory)
 
     def commit(self, weights: Sequence[float], state: State) -> None:
         """Write the outcome of some steps. Ctrl-C cannot part the weights from the state."""
