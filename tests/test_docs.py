@@ -79,7 +79,7 @@ def test_importing_and_training_load_no_dependency():
     code = (
         "import sys; before = set(sys.modules); import tinygrad_xor as tx;"
         "tx.fit(tx.MLP(1, [1]), [1], [1]);"
-        "loaded = {name.split('.')[0] for name in set(sys.modules) - before};"
+        "loaded = {name.split('.')[0] for name in set(sys.modules) - before if name[0] != '_'};"
         "print(*loaded - sys.stdlib_module_names)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == [

@@ -149,6 +149,14 @@ def test_every_kind_of_frame_goes_by_name(holder):
         model.predict(hold(FRAME[["a", "y"]]))
 
 
+def test_rows_whose_names_itertuples_has_changed_are_taken_only_in_order():
+    frame, model = FRAME[["a", "b"]].rename(columns={"a": "living area"}), MLP(2, [3, 1], seed=0)
+    fit(model, frame, FRAME.y, epochs=5)
+    assert model.predict(frame.itertuples(index=False)) == model.predict(frame)
+    with pytest.raises(ValueError, match="lacks the column 'living area'"):
+        model.predict(frame[["b", "living area"]].itertuples(index=False))
+
+
 def test_lists_and_arrays_do_not_import_narwhals():
     code = (
         "import sys, numpy as np; from tinygrad_xor import MLP, fit\n"

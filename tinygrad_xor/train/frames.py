@@ -52,10 +52,14 @@ def labels_of(row: Any) -> list[Any]:
 
 def row_by_name(row: Any, wanted: list[str] | None, name: str) -> Any:
     """Put a row that has labels in the `wanted` order. Any other goes by position."""
-    if wanted and set(wanted) <= set(getattr(type(row), "_fields", ())):  # from itertuples()
-        return [getattr(row, column) for column in wanted]
-    labels = list(map(str, labels_of(row))) if wanted else []
-    if wanted and labels and (places := _places(labels, wanted, name)):
+    if not wanted:
+        return row
+    labels = list(map(str, labels_of(row)))
+    if fields := list(getattr(type(row), "_fields", ())):
+        # itertuples() renames a column such as "a b" to _1. The names that it keeps show the order.
+        is_in_order = all(a == b or a not in wanted for a, b in zip(fields, wanted))
+        labels = [] if is_in_order and len(fields) == len(wanted) else fields
+    if labels and (places := _places(labels, wanted, name)):
         cells = list(row)
         return [cells[place] for place in places]
     return row

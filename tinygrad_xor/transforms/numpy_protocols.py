@@ -67,7 +67,7 @@ class ValueArray(Array):
 
     def astype(self, dtype: Any, *args: Any, **options: Any) -> Any:
         if np.dtype(dtype) == np.float64:  # which the entries stand for already
-            return self.copy()
+            return self.copy() if options.get("copy", True) else self
         is_whole = np.dtype(dtype).kind in "iu"  # whole numbers have no slope to lose
         entries = np.frompyfunc(number_of, 1, 1)(_plain(self)) if is_whole else self
         return _ours(np.asarray(entries).astype(dtype, *args, **options))
