@@ -127,7 +127,7 @@ class SGD(Optimizer):
     def rule(
         n: int, weights: Any, grads: Any, memory: Any, step: int, rows: float, by: Any
     ) -> None:
-        (velocity,), (lr, momentum, decay) = memory, by
+        velocity, lr, momentum, decay = memory[0], by[0], by[1], by[2]
         for i in range(n):
             grad = grads[i] / rows + decay * weights[i]
             velocity[i] = momentum * velocity[i] + grad
@@ -162,7 +162,8 @@ class Adam(Optimizer):
     def rule(
         n: int, weights: Any, grads: Any, memory: Any, step: int, rows: float, by: Any
     ) -> None:
-        (means, squares), (lr, beta1, beta2, eps, decay) = memory, by
+        means, squares = memory
+        lr, beta1, beta2, eps, decay = by[0], by[1], by[2], by[3], by[4]
         # Both averages start at 0, which drags their early values down. These undo that.
         rate, root_scale = lr / (1.0 - beta1**step), 1.0 / sqrt(1.0 - beta2**step)
         share, new1, new2 = 1.0 / rows, 1.0 - beta1, 1.0 - beta2
