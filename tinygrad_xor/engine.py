@@ -57,9 +57,10 @@ class Value(ValueProtocols):
     )  # fmt: skip
 
     def __init__(self, data: float, *, label: str = "") -> None:
-        self._number, self._grad, self.label = finite(data), 0.0, label
-        self.op, self._wide = None, ((), (), ())  # a leaf: no operation, and empty lists of inputs
-        self.born, self._seen = next(clock), None
+        leaf = self  # from Python 3.14 on, each name set as `self.name` makes every node larger
+        leaf._number, leaf._grad, leaf.label = finite(data), 0.0, label
+        leaf.op, leaf._wide = None, ((), (), ())  # no operation made it, so it has no inputs
+        leaf.born, leaf._seen = next(clock), None
 
     def backward(self) -> None:
         """Find the slope of this `Value` in everything that went into it.
