@@ -122,6 +122,11 @@ def a_template(path, patch):
     return lambda: int("{0.k}".format(box)), lambda: setattr(box, "k", 5)  # noqa: UP030, UP032
 
 
+def a_comparison_of_namespaces(path, patch):
+    box, usual = SimpleNamespace(k=1), SimpleNamespace(k=1)
+    return lambda: 1 if box == usual else 5, lambda: setattr(box, "k", 5)
+
+
 def a_pattern(path, patch):
     box = SimpleNamespace(k=1)
 
@@ -208,6 +213,7 @@ SOURCES = [
     *[a_file, a_file_by_name, the_environment, an_import_within, the_clock, evaluated_text],
     *[a_computed_global, a_context_variable, a_thread_local, an_iterator, a_spline, a_mask],
     *[a_record, a_frame, a_cache, a_template, a_pattern, a_new_dict, a_caught_attribute],
+    a_comparison_of_namespaces,
     *[a_variable_that_is_not_set_yet, a_constructor, a_patched_library, an_attribute_of_a_weight],
     *[a_new_class, any_attribute, the_mode_of_a_module],
 ]

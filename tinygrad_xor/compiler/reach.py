@@ -210,6 +210,8 @@ class _Search:
             return self.follow(name, [thing.__wrapped__])  # a compiled function
         if _full_name(bases[0]) not in NAMESPACES:
             self.visit_class(bases[0])
+        else:  # == compares all that it holds
+            self.when_named(["__eq__"], self.follow, name, [vars(thing)])
         if not is_library(bases[0].__module__):
             self.found.add_variable(thing, "__class__", name)
         self.follow(name, self.found.add_contents(name, thing))
