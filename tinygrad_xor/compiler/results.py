@@ -132,6 +132,8 @@ def _rebuilder(structure: Structure, at: int = 0) -> Callable[[Any], Any]:
         return lambda flat: flat[span].tolist()
     starts = accumulate([part.size for part in structure.parts], initial=at)
     parts = list(map(_rebuilder, structure.parts, starts))
+    if structure.kind is tuple:  # the usual case, as of value_and_grad, and quicker
+        return lambda flat: tuple([part(flat) for part in parts])
     outer = structure._replace(parts=(LEAF,) * len(parts))
     return lambda flat: rebuild(outer, [part(flat) for part in parts])
 
