@@ -15,8 +15,10 @@ import time
 import warnings
 from collections import defaultdict, namedtuple
 from dataclasses import dataclass, field
+from datetime import date
 from enum import Enum
 from fractions import Fraction
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -24,7 +26,7 @@ import pandas as pd
 import pytest
 from scipy import special
 from scipy.interpolate import CubicSpline
-from support import relatively
+from support import relatively, set_weights
 
 import tinygrad_xor as tx
 from tinygrad_xor import MLP, Module, Value, fit, grad, jit
@@ -127,6 +129,19 @@ def a_comparison_of_namespaces(path, patch):
     return lambda: 1 if box == usual else 5, lambda: setattr(box, "k", 5)
 
 
+def a_search_of_a_list(path, patch):
+    box, boxes = Settings(), [Settings(), Settings(Mode.CUBE)]
+    return lambda: 1 + 4 * boxes.index(box), lambda: setattr(box, "mode", Mode.CUBE)
+
+
+def a_saved_model(path, patch):
+    def save(number):
+        set_weights(MLP(1, [1]), [0, number]).save(path)
+
+    save(1)
+    return lambda: MLP.load(path)([0]).data, lambda: save(5)
+
+
 def a_pattern(path, patch):
     box = SimpleNamespace(k=1)
 
@@ -213,7 +228,7 @@ SOURCES = [
     *[a_file, a_file_by_name, the_environment, an_import_within, the_clock, evaluated_text],
     *[a_computed_global, a_context_variable, a_thread_local, an_iterator, a_spline, a_mask],
     *[a_record, a_frame, a_cache, a_template, a_pattern, a_new_dict, a_caught_attribute],
-    a_comparison_of_namespaces,
+    *[a_comparison_of_namespaces, a_search_of_a_list, a_saved_model],
     *[a_variable_that_is_not_set_yet, a_constructor, a_patched_library, an_attribute_of_a_weight],
     *[a_new_class, any_attribute, the_mode_of_a_module],
 ]
@@ -268,6 +283,8 @@ class Settings:
 
 
 Point, SETTINGS, RNG = namedtuple("Point", "a b"), Settings(), random.Random(0)
+CONFIG, BEAM = {"k": 2.0, "out": Path("out"), "day": date(2020, 1, 1)}, SimpleNamespace(load=2.0)
+NET = MLP(1, [1], seed=0)
 
 
 def with_an_import(x):
@@ -291,12 +308,20 @@ def with_an_import(x):
         lambda x: functools.reduce(lambda a, b: a * b, itertools.repeat(x, 3)),
         lambda x: x if K else RNG.random() + RNG.gauss(0, 1) + np.random.rand(),
         functools.partial(tx.mse, target=1.0),
+        lambda x: x * CONFIG["k"] * CONFIG["day"].year + sys.float_info.epsilon,
+        lambda x: NET([x]).data * BEAM.load * getattr(BEAM, "length", 1.0),
     ],
 )
 def test_everyday_python_is_known_to_be_pure(f, traces):
     fast = jit(f)
     assert [fast(0.5), fast(1.5)] == relatively([f(0.5), f(1.5)])
     assert len(traces) == 1 and fast.source.startswith("def")
+
+
+def test_two_truths_add_up_as_they_do_without_jit():
+    fast = jit(lambda x: x[0] * ((x[0] > 0) + (x[1] > 0)))
+    assert [fast(np.array([3.0, b])) for b in (-1.0, 1.0)] == [3, 3]
+    assert [fast([3.0, b]) for b in (-1.0, 1.0)] == [3, 6]
 
 
 class Chatty:

@@ -20,9 +20,19 @@ from types import CodeType, FunctionType, MemberDescriptorType, ModuleType
 from typing import Any, NoReturn
 
 from ..engine import Value
+from ..nn.layers import MLP
 from ..operation import Op
 from .bytecode import names_in
-from .known import OURS, is_library, is_output, is_pure, is_readable, package_of
+from .known import (
+    CONSTANTS,
+    IMPURE_METHODS,
+    OURS,
+    is_library,
+    is_output,
+    is_pure,
+    is_readable,
+    package_of,
+)
 from .program import NotCompiledError
 from .watch import ATOMS, MISSING, Watch
 
@@ -35,6 +45,7 @@ IMPLIED_BY = {
     "hasattr": "hasattr getattr vars",
     "__init__": "type __class__ replace",
     "__repr__": "repr",
+    "__eq__": "index count remove",
     "keys": "dict",
 }
 # Python calls most special methods unasked, as it does __add__. These must be asked for.
@@ -118,6 +129,8 @@ class _Search:
             self.visit_class(thing)
             for base in filter(is_readable, thing.__mro__):  # it may be called
                 self.watch(base, "__init__")
+            if issubclass(thing, MLP):
+                self.when_named(["load"], _refuse, "MLP.load")
         elif is_readable(kind) or _full_name(kind) in NAMESPACES:
             self.visit_object(name, thing)
         else:
@@ -242,6 +255,9 @@ class _Search:
         elif isinstance(thing, type) or kind.__name__.endswith(("_or_method", "_descriptor")):
             if kind is not MemberDescriptorType:  # a slot, which `visit_object` watches
                 _require_pure(getattr(thing, "__objclass__", thing))
+        elif isinstance(thing, CONSTANTS):
+            if methods := [key for key in IMPURE_METHODS if hasattr(kind, key)]:
+                self.when_named([*methods, ALL_METHODS], _refuse, f"{name}, a {_full_name(kind)}")
         elif kind is cached_property:
             self.follow(name, [thing.func])
         elif isinstance(thing, Iterator) or not is_pure(kind.__module__, kind.__name__):
