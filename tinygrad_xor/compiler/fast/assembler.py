@@ -56,22 +56,29 @@ class Assembler:
         self.before += [("to_lanes", [out, address]) for address, out in self.spread.items()]
 
     def _assemble_totals(self, totals: int, slots: int) -> None:
-        program, [slopes] = self.program, self.program.slopes
-        fixed = [(int(program.constants[s]), g) for s, g in slopes if s in program.constants]
-        fixed.append((slots, program.outputs[0]))
-        looked_up = [(slot, g) for slot, g in slopes if slot not in program.constants]
+        """Assemble the program, and then the adding of its gradients and output to the totals."""
+        [slopes], [output], known = (
+            self.program.slopes,
+            self.program.outputs,
+            self.program.constants,
+        )
+        terms = [(totals + int(known[slot]), g) for slot, g in slopes if slot in known]
+        terms.append((totals + slots, output))
         # In a block, a gradient that is a sum of products is added up without ever being stored.
-        products = [(totals + slot, self._take_products(g)) for slot, g in fixed if self.width > 1]
+        products = [(total, self._take_products(g)) for total, g in terms if self.width > 1]
         self._assemble()
-        for slot, g in looked_up:  # a frozen weight's slot lies beyond the totals, and is skipped
-            self.body.append(("scatter", [self._as_rows(g), self._as_rows(slot), totals, slots]))
-        for slot, g in fixed if self.width == 1 else ():
-            self.body.append((ADD, [totals + slot, totals + slot, self.addresses[g]]))
-        by_factor: dict[int, list[int]] = {}
+        for slot, g in slopes:
+            if slot not in known:  # it is looked up. If frozen, it is past `slots`, and is skipped
+                self.body.append(
+                    ("scatter", [self._as_rows(g), self._as_rows(slot), totals, slots])
+                )
+        if self.width == 1:
+            self.body += [(ADD, [total, total, self.addresses[g]]) for total, g in terms]
+            return
+        by_factor: dict[int, list[int]] = {}  # for each, pairs of a total and the other factor
         for total, pairs in products:
             for a, b in pairs:
-                a, b = self._as_own_rows(a), self._as_own_rows(b)
-                by_factor.setdefault(a, []).extend((total, b))
+                by_factor.setdefault(self._as_own_rows(a), []).extend((total, self._as_own_rows(b)))
         factors = {*by_factor, *[b for rest in by_factor.values() for b in rest[1::2]]} - {ALIVE}
         self.body += [("mask", [address]) for address in sorted(factors)]
         self.body += [("inner_products", [a, len(x) // 2, *x]) for a, x in by_factor.items()]
@@ -100,9 +107,11 @@ class Assembler:
         return is_private
 
     def _take_products(self, register: int) -> list[tuple[int, int]]:
+        """Return pairs of registers whose products add up to this one."""
         op, args = self.instructions[register]
         if op is MUL or (op is DOT and self.program.constants.get(args[-1]) == 0):
-            pairs = list(zip(args, args[len(args) // 2 : len(args) // 2 * 2]))
+            n = len(args) // 2
+            pairs = list(zip(args[:n], args[n:]))
             if all([self.varies[a] and self.varies[b] for a, b in pairs]) and self._take(register):
                 return pairs
         return [(register, self.unit)]
@@ -118,7 +127,10 @@ class Assembler:
             registers = [register for _, _, register in run]
             self.before += [self._encode(r) for r in registers if not self.varies[r]]
             self.body += _in_fours([self._encode(r) for r in registers if self.varies[r]])
-        # 0 * x is nan unless x is finite, so one dot and one guard check them all.
+        self._check_finite()
+
+    def _check_finite(self) -> None:
+        """Drop each row with an inf or nan. For those 0 * x is nan, so one dot finds them all."""
         kept = [r for r, check in enumerate(self.must_check) if check and self.addresses[r]]
         zero = self._constant(0.0)
         for varies, part in (False, self.before), (True, self.body):
@@ -142,8 +154,7 @@ class Assembler:
             return op, [out, *map(locate, args)]
         n = len(args) // 2
         if not is_wide:
-            pairs = [0] * (2 * n)
-            pairs[::2], pairs[1::2] = map(locate, args[:n]), map(locate, args[n:-1])
+            pairs = map(locate, chain.from_iterable(zip(args, args[n:-1])))
             return "narrow_dot", [out, locate(args[-1]), n, *pairs]
         scaled: list[int] = []  # a number times 32 rows: a weight, usually
         paired: list[int] = []
