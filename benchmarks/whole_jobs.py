@@ -83,6 +83,10 @@ def wave(np: Any, x: Any) -> Any:
     return np.exp(-x[0] * x[1]) * np.sin(x[2]) + np.log(1 + x[0] ** 2) / (x[1] + x[2])
 
 
+def valley(np: Any, x: Any) -> Any:
+    return 100 * (x[1] - x[0] ** 2) ** 2 + (1 - x[0]) ** 2
+
+
 def gravity(np: Any, x: Any) -> Any:
     return -x[6] * x[7] / np.sqrt(np.sum((x[:3] - x[3:6]) ** 2))
 
@@ -247,6 +251,9 @@ ROWS = {
     "Digits, whole process": Row(DIGITS, whole_process, tolerance=0.03),
     "vmap: gradients of a wave, 10,000 rows of 3": Row(
         against_jax(gradients_of_rows, wave, 10_000, 3)
+    ),
+    "vmap: gradients of Rosenbrock, 10,000 rows of 2": Row(
+        against_jax(gradients_of_rows, valley, 10_000, 2)
     ),
     "vmap: gradients of gravity, 100,000 rows of 8": Row(
         against_jax(gradients_of_rows, gravity, 100_000, 8)
