@@ -1,5 +1,6 @@
 """Does time grow faster than the job? Each feature, on a usual input and on ten times that."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -158,6 +159,7 @@ for engine in Value, micro.Value, micrograd.engine.Value:
     tracemalloc.stop()
     print(f"A node of {engine.__module__} takes {size:.0f} bytes")
 TIMED_IMPORT = "import time; t = time.time(); import tinygrad_xor; print(time.time() - t)"
-cached = {"PYTHONPYCACHEPREFIX": FOLDER.name}  # with bytecode, as after an install
+# With bytecode, as after an install
+cached = os.environ | {"PYTHONPYCACHEPREFIX": FOLDER.name, "PYTHONDONTWRITEBYTECODE": ""}
 runs = [subprocess.check_output([sys.executable, "-c", TIMED_IMPORT], env=cached) for _ in range(9)]
 print(f"import tinygrad_xor: {duration(min(map(float, runs)))}")
