@@ -119,10 +119,10 @@ def regression(load: Any) -> Run:
 # Programs as people write them, compiled or not
 
 
-def hand_written_loop(compiles: bool) -> Run:
+def hand_written_loop(rows: int, compiles: bool) -> Run:
     from tinygrad_xor import MLP, jit
 
-    xs, ys = table(20, 2)
+    xs, ys = table(rows, 2)
 
     def train() -> list[float]:
         model = MLP(2, [12, 12, 1], seed=0)
@@ -259,7 +259,10 @@ ROWS = {
         against_jax(gradients_of_rows, gravity, 100_000, 8)
     ),
     "vmap: a regression on 3,000 rows, whole process": Row(against_jax(regression), whole_process),
-    "jit: a hand-written loop, 200 steps on 2-12-12-1": against_eager(hand_written_loop),
+    "jit: 200 hand-written steps on 2-12-12-1, 4 rows": against_eager(
+        partial(hand_written_loop, 4)
+    ),
+    "jit: the same on 20 rows": against_eager(partial(hand_written_loop, 20)),
     "jit: a while and an if, 5,000 calls": against_eager(with_branches),
     "jit: 300 new batches of 16": against_eager(new_batches),
     "fit: a Huber loss, 50 epochs": against_eager(with_a_huber_loss),
