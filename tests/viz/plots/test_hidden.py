@@ -6,7 +6,7 @@ from PIL import Image
 from support import XS, YS, set_weights, weights
 
 from tinygrad_xor import MLP, Neuron, animate, fit, plot_hidden
-from tinygrad_xor.viz.plots.hidden import choose_epochs
+from tinygrad_xor.viz.plots.hidden import HiddenNeurons, choose_epochs
 
 matplotlib.use("agg")
 pytestmark = pytest.mark.filterwarnings("ignore:Animation was deleted")
@@ -112,3 +112,10 @@ def test_a_refused_film_says_why_and_changes_nothing():
         with pytest.raises(ValueError, match=message):
             animate(*arguments)
     assert (weights(model), weights(other)) == before and plt.get_fignums() == []
+
+
+def test_the_plane_is_worked_out_by_compiled_code(monkeypatch):
+    calls, real = [], HiddenNeurons.outputs
+    monkeypatch.setattr(HiddenNeurons, "outputs", lambda *args: calls.append(1) or real(*args))
+    plot_hidden(MLP(2, [2, 1], seed=0), XS, YS)
+    assert 0 < len(calls) < 10

@@ -8,6 +8,7 @@ from itertools import accumulate, pairwise, starmap
 from math import ceil, dist
 from typing import TYPE_CHECKING, Any, TypeGuard
 
+from ...compiler.rows import RowFunction
 from ...nn.history import History
 from ...nn.layers import MLP, Layer
 from ...nn.module import Module
@@ -30,8 +31,8 @@ MAX_PANELS, MAX_COLUMNS = 48, 8
 Field = list[list[float]]  # a number for each point of the plane
 
 
-class HiddenNeurons(Module):
-    """A model whose outputs are those of another's hidden neurons, with a panel for each."""
+class HiddenNeurons:
+    """A model's hidden neurons, with a panel for each."""
 
     def __init__(self, model: MLP) -> None:
         self.layers = model.layers[:-1]
@@ -50,7 +51,7 @@ class HiddenNeurons(Module):
         if len(self.places) < sum(sizes):
             self.title = f"{len(self.places)} of {sum(sizes):,} hidden neurons"
 
-    def __call__(self, x: Any) -> list[Any]:
+    def outputs(self, x: Any) -> list[Any]:
         outputs = []
         for layer in self.layers:
             x = entries(layer(x))
@@ -59,7 +60,8 @@ class HiddenNeurons(Module):
 
     def fields(self, plane: Plane) -> list[Field]:
         """Work out each neuron's output all over the plane, with the weights as they are now."""
-        return [plane.table(list(column)) for column in zip(*self.predict(plane.grid))]
+        rows = RowFunction(self.outputs, [plane.grid], captured=[self.layers]).each()
+        return [plane.table(list(column)) for column in zip(*rows)]
 
     def add_panels(self, figure: Any, plane: Plane) -> list[Any]:
         """Fill a figure with the panels. Return their images, which `_paint` then colours."""
