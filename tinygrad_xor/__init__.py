@@ -54,7 +54,7 @@ else:
         return __all__
 
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "MLP", "SGD", "Adam", "Embedding", "History", "Layer", "Module", "Neuron", "Perceptron",
