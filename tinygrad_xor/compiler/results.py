@@ -8,11 +8,10 @@ from itertools import accumulate, count
 from math import isfinite
 from typing import Any
 
-from ..engine import Value, apply, clock, wide_node
+from ..engine import Value, clock, wide_node
 from ..operation import Unlisted
-from ..ops import IDENTITY, VARIABLE
 from ..plumbing.floats import describe, is_real
-from ..transforms.derivatives import Function, connected_to_outside, settle
+from ..transforms.derivatives import Function, connected_to_outside, fresh_variables, settle
 from ..transforms.trees import ARRAY, LEAF, Structure, flatten, is_foreign_array, rebuild
 from . import backends, printer
 from .arguments import Call
@@ -180,13 +179,9 @@ def raise_the_engines_error(f: Function, call: Call) -> None:
 
 def _on_values(f: Function, call: Call) -> Any:
     of_x = Call(call.given, data=())
-    variables = [apply(VARIABLE, (number,)) for number in of_x.numbers]
-    try:
+    with fresh_variables(of_x.numbers) as variables:
         result = of_x.apply(f, iter(variables))
         return list(result) if isinstance(result, Iterator) else result
-    finally:
-        for variable in variables:
-            variable.op = IDENTITY
 
 
 def leaves_of(result: Any) -> tuple[list[Any], Structure]:

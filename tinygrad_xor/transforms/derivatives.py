@@ -14,7 +14,8 @@ connected to it. So then the sweep runs on `Value`s, and otherwise on floats. No
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property, partial
 from math import isclose, isfinite
 from typing import Any, Literal, Protocol, overload
@@ -153,6 +154,17 @@ def jvp(f: Function, x: Any, direction: Any, /, *args: Any, **kwargs: Any) -> tu
     )
 
 
+@contextmanager
+def fresh_variables(numbers: Sequence[Any]) -> Iterator[list[Value]]:
+    """Make `Value`s that stand for these numbers, for the length of a `with` block."""
+    variables = [apply(VARIABLE, (number,)) for number in numbers]
+    try:
+        yield variables
+    finally:
+        for variable in variables:
+            variable.op = IDENTITY  # from now on, == tells them apart like any other Values
+
+
 class _Run:
     """One call of f on fresh variables."""
 
@@ -172,20 +184,17 @@ class _Run:
         is_one = isinstance(argnums, int)
         self.structure = parts[0] if is_one else Structure(tuple, (), parts, len(point))
 
-        self.start = next(clock)
-        self.variables = [apply(VARIABLE, (number,)) for number in point]
-        supply, given = iter(self.variables), list(args)
-        for position, structure in zip(positions, parts):
-            args[position] = rebuild(structure, supply)
-        try:
-            returned = f(*args, **kwargs)
-        except (TypeError, AttributeError) as error:
-            if re.match(r"(Cannot cast |loop of )?ufunc |'float' object has no", str(error)):
-                error.add_note(PLAIN_ARRAY)
-            raise
-        finally:
-            for variable in self.variables:
-                variable.op = IDENTITY  # from now on, == tells them apart like any other Values
+        self.start, given = next(clock), list(args)
+        with fresh_variables(point) as self.variables:
+            supply = iter(self.variables)
+            for position, structure in zip(positions, parts):
+                args[position] = rebuild(structure, supply)
+            try:
+                returned = f(*args, **kwargs)
+            except (TypeError, AttributeError) as error:
+                if re.match(r"(Cannot cast |loop of )?ufunc |'float' object has no", str(error)):
+                    error.add_note(PLAIN_ARRAY)
+                raise
         if has_aux:
             if not isinstance(returned, tuple | list) or len(returned) != 2:
                 raise TypeError(

@@ -6,12 +6,11 @@ Every position is pinned, since Graphviz's own layout would reorder the neurons 
 from itertools import pairwise, product
 from typing import Any
 
-from ...engine import Value
+from ...engine import Value, number_of
 from ...nn.layers import MLP, Layer, Neuron
 from ...nn.module import Module
 from ...plumbing.floats import describe, entries
 from ...train.frames import row_by_name
-from ...train.prediction import to_floats
 from ..text import number, visible
 from .picture import BLUE, PALE_BLUE, PALE_GREY, PALE_ORANGE, VERMILION, Picture, lines
 
@@ -63,12 +62,12 @@ def draw_network(model: Module, x: Any = None) -> Picture:
         for i, height in heights[c].items():
             signal = f"= {number(outputs[c][i], 4)}" if outputs else ""
             b = columns[c - 1][i].b if c else 0.0
-            bias = f"b {number(to_floats(b), 4)}" if isinstance(b, Value) or b else ""
+            bias = f"b {number(number_of(b), 4)}" if isinstance(b, Value) or b else ""
             label, pos = lines(f"N{i}" if c else f"x{i}", signal, bias), _pin(c * pitch, height)
             picture.node(f"c{c}n{i}", label, pos=pos, fillcolor=fill, fixedsize="true")
 
     weights = {
-        (c, i, j): to_floats(column[j].w[i])
+        (c, i, j): number_of(column[j].w[i])
         for c, column in enumerate(columns)
         for j, i in product(heights[c + 1], heights[c])
     }
@@ -93,8 +92,8 @@ def signals(model: Module, layers: list[Any], x: Any) -> list[list[float]] | Non
     found = [entries(row_by_name(x, model.input_columns, "x"))]
     for layer in layers:
         found.append(entries(layer(found[-1])))
-    numbers: list[list[float]] = to_floats(found)
-    return numbers if numbers[-1] == to_floats(entries(model(found[0]))) else None
+    *numbers, output = [list(map(number_of, row)) for row in [*found, entries(model(found[0]))]]
+    return numbers if numbers[-1] == output else None
 
 
 def _heights(size: int) -> dict[int, float]:

@@ -6,13 +6,13 @@ from math import ceil, inf
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
+from ...engine import number_of
 from ...lists import dot
 from ...nn.module import Module
 from ...nn.perceptron import Perceptron
 from ...plumbing.floats import describe, entries
 from ...plumbing.settings import read_setting
 from ...train.data import fresh, paired, read_data
-from ...train.prediction import to_floats
 from ..graphs.picture import COLOURS, INK
 from ..text import number, visible
 
@@ -61,7 +61,7 @@ class Plane:
     def scores(self) -> list[list[float]]:
         """Score each class at each point of the grid, with the weights as they are now."""
         if isinstance(self.model, Perceptron):  # its sum gives a line; its output, a staircase
-            weights, bias = to_floats([self.model.w, self.model.b])
+            *weights, bias = map(number_of, [*self.model.w, self.model.b])
             return [[0.0, dot(weights, x, bias)] for x in self.grid]
         outputs = [entries(output) for output in self.model.predict(self.grid)]
         if self.threshold is not None:
