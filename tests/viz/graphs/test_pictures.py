@@ -243,7 +243,9 @@ def test_a_dot_without_the_neato_plugin_gives_way_to_pygraphviz(tmp_path, monkey
     )
     (tmp_path / "dot").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
-    assert "tanh" in texts(draw_network(MLP(2, [2, 1]))) and capfd.readouterr().err == ""
+    assert "tanh" in texts(draw_network(MLP(2, [2, 1])))
+    # The fonts that pygraphviz loads may print a warning of their own, once in a process.
+    assert [x for x in capfd.readouterr().err.splitlines() if "Fontconfig" not in x] == []
     monkeypatch.setitem(sys.modules, "pygraphviz", None)
     with pytest.raises(ImportError, match=rf"{complaint}.*tinygrad_xor\[draw\]"):
         draw_network(MLP(2, [2, 1])).rendered("svg")
