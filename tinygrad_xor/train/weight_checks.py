@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from types import FunctionType, MemberDescriptorType, ModuleType
 from typing import Any
 
-from ..compiler.known import LIBRARIES as TRUSTED
+from ..compiler.known import LIBRARIES, package_of
 from ..engine import Value, clock, topological_order
 from ..nn.attributes import COMPUTED, Opener, Path, opener_of, spell, walk
 from ..nn.module import Module
@@ -77,7 +77,7 @@ def _opener_of_anything(holder: type, kind: type) -> Opener | None:
     if (usual := opener_of(holder, kind)) and not usual[0].startswith("."):
         return usual
     is_opaque = issubclass(holder, Value | Op | FunctionType | ModuleType)
-    if is_opaque or holder.__module__.partition(".")[0] in TRUSTED:  # such as a frame, or a figure
+    if is_opaque or package_of(holder.__module__) in LIBRARIES:  # such as a frame, or a figure
         return None
     return ".{}", _all_attributes
 
