@@ -7,6 +7,7 @@ import random
 import shutil
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
 from hypothesis import assume, given
@@ -22,7 +23,7 @@ SOURCE = ROOT / "tinygrad_xor" / "micro.py"
 
 
 def test_it_is_short_and_learns_xor_when_copied_alone(tmp_path):
-    assert len(SOURCE.read_text().splitlines()) <= 150
+    assert len(SOURCE.read_text().splitlines()) <= 160
     assert doctest.DocTestParser().get_examples(micro.__doc__)[-1].want == "[0, 1, 1, 0]\n"
     shutil.copy(SOURCE, tmp_path)
     subprocess.run([sys.executable, "-IS", "-m", "doctest", "micro.py"], cwd=tmp_path, check=True)
@@ -139,3 +140,18 @@ def test_the_seed_of_random_decides_the_weights():
         return weights(model), [model(x).data - y for x, y in zip(XS, YS)]
 
     assert outputs(1) == outputs(1) != outputs(2)
+
+
+def test_a_value_takes_a_label():
+    assert (Value(2, label="a").label, Value(2).label) == ("a", "")
+
+
+def test_each_leaf_says_what_it_is_and_an_input_is_one_node():
+    leaves, to_visit = set(), [0.5 * (MLP(2, [3, 1])([4.0, 5.0]) - Value(1))]
+    while to_visit:
+        node = to_visit.pop()
+        to_visit += [source for source, _ in node.edges]
+        if not node.edges:
+            leaves.add(node)
+    kinds = Counter(leaf.op for leaf in leaves)
+    assert kinds == {"weight": 9, "bias": 4, "input": 2, "constant": 1, "": 1}

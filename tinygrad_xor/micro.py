@@ -20,6 +20,7 @@ from __future__ import annotations
 import itertools
 import math
 import random
+from collections.abc import Iterable
 from typing import Any
 
 clock = itertools.count()
@@ -27,10 +28,12 @@ clock = itertools.count()
 
 class Value:
     """A number that remembers how it was made. Each of its `edges` is a pair: (input, slope)."""
-    def __init__(self, data: float, *edges: tuple[Value, float], op: str = "") -> None:
-        self.data, self.edges, self.op = float(data), edges, op  # op is only a name, for pictures
+    def __init__(self, data: float, *edges: tuple[Value, float], op: str = "", label: str = ""):
+        self.data = float(data)
         self.grad = 0.0  # the slope of the loss in this number, which backward() fills in
+        self.edges = edges
         self.born = next(clock)  # inputs are always older, which gives backward() its order
+        self.op, self.label = op, label  # only for pictures: what it is, and your name for it
 
     def __add__(self, other: Value | float) -> Value:
         a, b = self, as_value(other)
@@ -57,7 +60,8 @@ class Value:
         return Value(out, (self, slope), op=f"** {n}")
 
     def exp(self) -> Value:
-        return Value(math.exp(self.data), (self, math.exp(self.data)), op="exp")
+        out = math.exp(self.data)
+        return Value(out, (self, out), op="exp")
 
     def log(self) -> Value:
         return Value(math.log(self.data), (self, 1 / self.data), op="log")
@@ -67,8 +71,8 @@ class Value:
         return Value(out, (self, 1 - out**2), op="tanh")
 
     def sigmoid(self) -> Value:
-        small = math.exp(-abs(self.data))  # 1 / (1 + exp(-x)) would overflow below -709
-        out = (1 if self.data > 0 else small) / (1 + small)
+        x = self.data  # the two fractions are equal, but exp(-x) overflows if x is below -709
+        out = 1 / (1 + math.exp(-x)) if x > 0 else math.exp(x) / (math.exp(x) + 1)
         return Value(out, (self, out * (1 - out)), op="sigmoid")
 
     def relu(self) -> Value:
@@ -76,14 +80,16 @@ class Value:
 
     def backward(self) -> None:
         """Find the slope of this Value in each one that went into it."""
-        nodes, seen = [self], {self}
-        for node in nodes:  # the list grows as we go, so a deep graph needs no recursion
+        nodes = {self}  # first find every node that leads to this one
+        to_visit = [self]
+        while to_visit:
+            node = to_visit.pop()
             if node.edges:
                 node.grad = 0.0  # start afresh. Only nodes such as weights add up over calls
             for source, _ in node.edges:
-                if source not in seen:
-                    seen.add(source)
-                    nodes.append(source)
+                if source not in nodes:
+                    nodes.add(source)
+                    to_visit.append(source)
         self.grad += 1.0  # the slope of anything in itself
         # Youngest first, so that a node has heard from all its users before it passes its grad on.
         for node in sorted(nodes, key=lambda node: node.born, reverse=True):
@@ -91,26 +97,28 @@ class Value:
                 source.grad += slope * node.grad  # the chain rule. It is +=, as each use counts
 
     # For 3 - x, Python first asks the 3, which gives up, and then calls x.__rsub__(3).
-    def __radd__(self, other: float) -> Value: return Value(other) + self
-    def __rsub__(self, other: float) -> Value: return Value(other) - self
-    def __rmul__(self, other: float) -> Value: return Value(other) * self
-    def __rtruediv__(self, other: float) -> Value: return Value(other) / self
-    def __rpow__(self, other: float) -> Value: return Value(other) ** self
+    def __radd__(self, other: float) -> Value: return as_value(other) + self
+    def __rsub__(self, other: float) -> Value: return as_value(other) - self
+    def __rmul__(self, other: float) -> Value: return as_value(other) * self
+    def __rtruediv__(self, other: float) -> Value: return as_value(other) / self
+    def __rpow__(self, other: float) -> Value: return as_value(other) ** self
     def __neg__(self) -> Value: return Value(-self.data, (self, -1.0), op="-")
     def __repr__(self) -> str: return f"Value(data={self.data}, grad={self.grad})"
 
 
-def as_value(x: Value | float) -> Value:
-    return x if isinstance(x, Value) else Value(x)
+def as_value(x: Value | float, op: str = "constant") -> Value:
+    return x if isinstance(x, Value) else Value(x, op=op)
 
 
 class Neuron:
     """A weighted sum, bent by tanh. Without a bend, a whole network would be one weighted sum."""
     def __init__(self, nin: int, nonlin: bool = True) -> None:
-        self.w = [Value(random.uniform(-1, 1)) for _ in range(nin)]  # random, so neurons differ
-        self.b, self.nonlin = Value(0.0), nonlin
+        # The weights start at random, so that the neurons of a layer learn different things.
+        self.w = [Value(random.uniform(-1, 1), op="weight") for _ in range(nin)]
+        self.b = Value(0.0, op="bias")
+        self.nonlin = nonlin
 
-    def __call__(self, x: Any) -> Value:
+    def __call__(self, x: Iterable[Value | float]) -> Value:
         total = sum((wi * xi for wi, xi in zip(self.w, x, strict=True)), start=self.b)
         return total.tanh() if self.nonlin else total
 
@@ -123,8 +131,9 @@ class Layer:
     def __init__(self, nin: int, nout: int, nonlin: bool = True) -> None:
         self.neurons = [Neuron(nin, nonlin) for _ in range(nout)]
 
-    def __call__(self, x: Any) -> Any:
-        outputs = [neuron(x) for neuron in self.neurons]
+    def __call__(self, x: Iterable[Value | float]) -> Any:
+        inputs = [as_value(xi, op="input") for xi in x]
+        outputs = [neuron(inputs) for neuron in self.neurons]
         return outputs[0] if len(outputs) == 1 else outputs
 
     def parameters(self) -> list[Value]:
@@ -134,8 +143,9 @@ class Layer:
 class MLP:
     """Layers in a row. The last is linear, so that the output is not held between -1 and 1."""
     def __init__(self, nin: int, sizes: list[int]) -> None:
-        *hidden, last = itertools.pairwise([nin, *sizes])  # each layer's (inputs, outputs)
-        self.layers = [Layer(*shape) for shape in hidden] + [Layer(*last, nonlin=False)]
+        nins = [nin, *sizes[:-1]]  # each later layer reads the outputs of the one before it
+        self.layers = [Layer(nins[i], sizes[i]) for i in range(len(sizes) - 1)]
+        self.layers.append(Layer(nins[-1], sizes[-1], nonlin=False))
 
     def __call__(self, x: Any) -> Any:
         for layer in self.layers:
