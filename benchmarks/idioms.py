@@ -17,7 +17,7 @@ import numpy as np
 from tinygrad_xor import hessian, jit, value_and_grad
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
-from transforms import idioms
+from numpy_support import idioms
 
 X = np.array([0.35, -0.7, 1.9, 0.55, -1.25, 0.85])
 

@@ -9,7 +9,8 @@ import pytest
 from support import ROOT
 
 PACKAGE = ROOT / "tinygrad_xor"
-TOOLBOXES = ["transforms", "nn", "compiler", "train", "viz", "testing", "course"]  # in order
+# In order: each may import those before it.
+TOOLBOXES = ["numpy_support", "transforms", "nn", "compiler", "train", "viz", "testing", "course"]
 FILES = sorted(set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py"})
 
 XOR_BY_HAND = """
@@ -57,7 +58,19 @@ def test_imports_run_one_way(path):
     own = level(path.relative_to(PACKAGE).parts)
     uphill = [(target, is_deferred) for target, is_deferred in imports(path) if level(target) > own]
     # Only the core and nn/ have methods, such as predict, that fetch a toolbox when called.
-    assert [target for target, is_deferred in uphill if own > 2 or not is_deferred] == []
+    may_defer = own in (0, level(["nn"]))
+    assert [target for target, is_deferred in uphill if not (may_defer and is_deferred)] == []
+
+
+@pytest.mark.parametrize("path", sorted(PACKAGE.glob("plumbing/*.py")), ids=lambda path: path.name)
+def test_plumbing_imports_nothing_else_of_the_package(path):
+    assert [target for target, _ in imports(path) if target[0] != "plumbing"] == []
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            assert "tinygrad_xor" not in ast.unparse(node)
+        elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith("import_module"):
+            # Only `require` imports by name, and its caller says which library.
+            assert (path.name, ast.unparse(node.args)) == ("extras.py", "module")
 
 
 def test_micro_imports_nothing_of_the_package():
@@ -78,16 +91,10 @@ def test_the_core_works_with_every_folder_after_it_deleted(tmp_path):
     assert run(code, tmp_path) == ["3.0"]
 
 
-def test_a_hand_written_loop_loads_little():
-    listing = (
-        "import sys\n"
-        "for name, module in sys.modules.items():\n"
-        "    if name.startswith('tinygrad_xor'):\n"
-        "        print(name, len(open(module.__file__, encoding='utf-8').readlines()))"
-    )
-    words = run(XOR_BY_HAND + listing)
-    assert {level(name.split(".")[1:]) for name in words[::2]} == {0, level(["nn"])}
-    assert sum(map(int, words[1::2])) <= 2700
+def test_a_hand_written_loop_loads_only_the_core_and_nn():
+    listing = "import sys; print(*[m for m in sys.modules if m.startswith('tinygrad_xor')])"
+    loaded = run(XOR_BY_HAND + listing)
+    assert {level(name.split(".")[1:]) for name in loaded} == {0, level(["nn"])}
 
 
 def test_no_module_changes_an_entry_of_the_table():

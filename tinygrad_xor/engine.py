@@ -20,11 +20,11 @@ from threading import RLock
 from typing import TYPE_CHECKING, Any
 
 from .functions.special import FLOORDIV, MOD
+from .guards import finite_grads_or_error, refuse_if_stale
 from .operation import Op
 from .ops import ABS, ADD, DIV, MUL, NEG, POW, SUB, VARIABLE
 from .plumbing.floats import finite, is_real
-from .plumbing.guards import finite_grads_or_error, refuse_if_stale
-from .plumbing.protocols import ValueProtocols
+from .protocols import ValueProtocols
 
 clock = count()
 _PLAIN = {float, int}

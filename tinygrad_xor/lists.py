@@ -18,10 +18,11 @@ from itertools import accumulate
 from operator import is_
 from typing import Any, overload
 
+from .arrays import to_array
 from .engine import Value, wide_node
 from .operation import Op, Unlisted, flat
 from .ops import DOT, exp, log1p, maximum, minimum
-from .plumbing.arrays import is_array, to_array
+from .plumbing.arrays import is_array
 from .plumbing.floats import describe
 
 

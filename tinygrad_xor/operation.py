@@ -12,7 +12,8 @@ from collections.abc import Callable, Iterable, Sequence
 from math import inf, isfinite, isinf, nan
 from typing import TYPE_CHECKING, Any, overload
 
-from .plumbing.arrays import is_array, to_array
+from .arrays import to_array
+from .plumbing.arrays import is_array
 from .plumbing.floats import finite
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ objects, as `np.array([a, b])` makes: there, `np.exp` calls each entry's method 
 from typing import Any, Self
 
 from .. import ops
+from ..arrays import numpy_dispatch
 from ..operation import Op
-from ..plumbing.arrays import numpy_protocols
 from . import special
 
 
@@ -60,7 +60,7 @@ class Methods:
     # fmt: on
 
     def __array_ufunc__(self, *args: Any, **options: Any) -> Any:
-        return numpy_protocols().call_ufunc(self, *args, **options)
+        return numpy_dispatch().call_ufunc(self, *args, **options)
 
     def __array_function__(self, *args: Any) -> Any:
-        return numpy_protocols().call_function(self, *args)
+        return numpy_dispatch().call_function(self, *args)

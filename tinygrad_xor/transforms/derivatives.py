@@ -20,9 +20,10 @@ from functools import cached_property, partial
 from math import isclose, isfinite
 from typing import Any, Literal, Protocol, overload
 
+from ..arrays import to_array
 from ..engine import Value, apply, clock, gradients, number_of, topological_order
 from ..ops import IDENTITY, VARIABLE
-from ..plumbing.arrays import is_array, to_array
+from ..plumbing.arrays import is_array
 from ..plumbing.floats import describe, finite
 from .sweeps import Graph, careful_reverse, carefully, forward, local_slopes
 from .trees import (

@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from math import isfinite
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from ..guards import failure
 from ..ops import DOT, MUL
-from ..plumbing.guards import failure
 
 if TYPE_CHECKING:
     from ..engine import Value
@@ -96,7 +96,7 @@ def _slopes_as_values(node: Value, wanted: Graph) -> Sequence[Any]:
     return op.slopes((*inputs, out), [v if v in wanted else None for v in sources])
 
 
-# An infinite slope is harmless on a path that crosses a flat edge: see `plumbing/guards.py`.
+# An infinite slope is harmless on a path that crosses a flat edge: see `guards.py`.
 
 
 def carefully(sweep: Callable[[Graph], T], graph: Graph, outputs: Sequence[Value]) -> T:

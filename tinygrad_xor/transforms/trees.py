@@ -14,7 +14,8 @@ from itertools import chain, islice, product
 from math import prod
 from typing import Any, NamedTuple
 
-from ..plumbing.arrays import is_array, to_array
+from ..arrays import to_array
+from ..plumbing.arrays import is_array
 from ..plumbing.floats import is_time
 
 MAX_DEPTH = 100

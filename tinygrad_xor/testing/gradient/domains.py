@@ -9,8 +9,9 @@ from functools import partial
 from math import hypot, inf, isfinite, sqrt
 from typing import Any, NoReturn
 
+from ...arrays import to_array
 from ...engine import number_of
-from ...plumbing.arrays import is_array, to_array
+from ...plumbing.arrays import is_array
 from ...plumbing.extras import require
 from ...plumbing.floats import describe, is_real
 from ...transforms.derivatives import Function

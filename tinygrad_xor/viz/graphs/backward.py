@@ -8,7 +8,7 @@ from heapq import nlargest
 from math import isclose, isfinite
 from typing import Any, NamedTuple
 
-from ...plumbing.guards import failure
+from ...guards import failure
 from ...transforms.sweeps import carefully, local_slopes
 from ..text import bracketed, number, visible
 from .formulas import grad

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from transforms.idioms import IDIOMS
-from transforms.test_numpy_protocols import assert_as_on_floats, compiled
+from numpy_support.idioms import IDIOMS
+from numpy_support.test_dispatch import assert_as_on_floats, compiled
 
 from tinygrad_xor import value_and_grad
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from math import isfinite, isnan
 from typing import TYPE_CHECKING
 
-from ..ops import ADD
+from .ops import ADD
 
 if TYPE_CHECKING:
-    from ..engine import Value
+    from .engine import Value
 
 
 def refuse_if_stale(output: Value, nodes: list[Value]) -> None:

@@ -8,8 +8,8 @@ import pytest
 import scipy.special
 
 from tinygrad_xor import Value, grad, jit, value_and_grad
+from tinygrad_xor.numpy_support import dispatch
 from tinygrad_xor.operation import TABLE, Unlisted
-from tinygrad_xor.transforms import numpy_protocols
 
 X = np.array([0.35, -0.7, 1.9, 0.55])
 UFUNCS = {
@@ -101,7 +101,7 @@ def test_every_other_function_of_numpy_is_right_or_raises(arguments):
 
 
 def test_a_new_entry_of_the_table_serves_the_ufunc_of_its_name(monkeypatch, request):
-    request.addfinalizer(numpy_protocols._rule_and_loop.cache_clear)
+    request.addfinalizer(dispatch._rule_and_loop.cache_clear)
     entry = Unlisted("exp10", lambda x: 10**x, lambda x, out: out * math.log(10))
     monkeypatch.setitem(TABLE, "exp10", entry)
     assert_as_on_floats(lambda x: scipy.special.exp10(x).sum(), X)

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from numbers import Number
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from ..functions.methods import Methods
-from ..operation import Op
-from ..ops import VARIABLE
+from .functions.methods import Methods
+from .operation import Op
+from .ops import VARIABLE
 
 if TYPE_CHECKING:
-    from ..engine import Value
+    from .engine import Value
 
 
 class ValueProtocols(Methods):
