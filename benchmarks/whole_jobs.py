@@ -223,7 +223,7 @@ def gpt(backend: str) -> Run:
     letters = gpt.alphabet(words)
     xs, ys = gpt.tokenise(random.Random(0).choices(words, k=1000), letters)
     settings = {"lr": 0.005, "epochs": 1, "batch_size": 1, "seed": 0, "backend": backend}
-    return repeated(lambda: fit(gpt.GPT(len(letters)), xs, ys, loss=gpt.surprise, **settings).loss)
+    return repeated(lambda: fit(gpt.GPT(len(letters)), xs, ys, loss=gpt.word_loss, **settings).loss)
 
 
 def first_fit(backend: str) -> Run:

@@ -1,10 +1,12 @@
 """Tell three cultivars apart by 13 measurements of their wines, beside scikit-learn's network.
 
 The data are the UCI Wine set (Forina and others), which scikit-learn ships, as a pandas frame.
-Their columns range from 0.1 to 1,680. `fit` sees to that itself, where the peer needs a scaler.
+The measurements range from 0.1 to 1,680. `fit` takes them as they are, while scikit-learn's network
+needs a `StandardScaler` in front of it.
 """
 
 from sklearn.datasets import load_wine
+from sklearn.metrics import accuracy_score
 from sklearn.model_selection import train_test_split
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
@@ -17,13 +19,16 @@ train_xs, test_xs, train_ys, test_ys = train_test_split(
     xs, ys, test_size=0.3, stratify=ys, random_state=0
 )
 
-model = MLP(13, [8, 3], seed=0)
+model = MLP(13, [8, 3], seed=0)  # an input for each measurement, and a score for each cultivar
 fit(model, train_xs, train_ys, loss="cross_entropy", epochs=100)
-guesses = [logits.index(max(logits)) for logits in model.predict(test_xs)]
+# The network's guess is the cultivar with the highest score.
+guesses = [scores.index(max(scores)) for scores in model.predict(test_xs)]
 
 network = MLPClassifier([8], activation="tanh", learning_rate_init=0.05, random_state=0)
-peer = make_pipeline(StandardScaler(), network).fit(train_xs, train_ys)
+pipeline = make_pipeline(StandardScaler(), network)
+pipeline.fit(train_xs, train_ys)
+their_guesses = pipeline.predict(test_xs)
 
 print(f"Held-out accuracy on {len(test_ys)} wines")
-print(f"  tinygrad_xor   {(test_ys == guesses).mean():.1%}")
-print(f"  MLPClassifier  {peer.score(test_xs, test_ys):.1%}")
+print(f"  tinygrad_xor   {accuracy_score(test_ys, guesses):.1%}")
+print(f"  MLPClassifier  {accuracy_score(test_ys, their_guesses):.1%}")

@@ -21,13 +21,14 @@ print("One perceptron draws one straight line:")
 gates = {name: Perceptron(2) for name in tables}
 for name, gate in gates.items():
     run = gate.fit(xs, tables[name])
-    print(
-        f"  {name:4} {'learned in' if run.converged else 'not learned after'} {run.epochs} epochs"
-    )
+    outcome = "learned in" if run.converged else "not learned after"
+    print(f"  {name:4} {outcome} {run.epochs} epochs")
 
 print("\nThree of them make XOR = AND(NAND, OR):")
-hidden = zip(gates["NAND"].predict(xs), gates["OR"].predict(xs))
-for (a, b), output in zip(xs, gates["AND"].predict(hidden)):
+not_both = gates["NAND"].predict(xs)
+at_least_one = gates["OR"].predict(xs)
+exactly_one = gates["AND"].predict(zip(not_both, at_least_one))
+for (a, b), output in zip(xs, exactly_one):
     print(f"  {a} XOR {b} = {output:.0f}")
 
 model = MLP(2, [4, 1], seed=0)
@@ -41,8 +42,11 @@ folder.mkdir(parents=True, exist_ok=True)
 draw_network(model, [0, 1]).write(folder / "network.svg")
 plot_boundary(model, xs, ys).figure.savefig(folder / "boundary.png")
 plot_loss(history).figure.savefig(folder / "loss.png")
-# A smaller network, and untrained: once the error is 0, so is every gradient.
-error = mse(MLP(2, [2, 1], seed=0)([1, 1]), 0)
+
+# The walkthrough shows a smaller network, and an untrained one: once the error is 0, so is every
+# gradient, and there is nothing to see.
+untrained = MLP(2, [2, 1], seed=0)
+error = mse(untrained([1, 1]), 0)  # 1 XOR 1 should be 0
 error.label = "error"
 walkthrough(error).write(folder / "walkthrough.html")
 print(f"\nIn {folder.resolve()}:\n  network.svg  boundary.png  loss.png  walkthrough.html")

@@ -44,7 +44,8 @@ def test_a_script(script, capsys, tmp_path, monkeypatch):
     runpy.run_path(str(script), run_name="__main__")
     plt.close("all")
     printed = capsys.readouterr().out
-    assert [part for part in PRINTED[script.stem] if part not in printed] == [], printed
+    missing = [part for part in PRINTED[script.stem] if part not in printed]
+    assert missing == [], printed
     if script.stem == "xor":
         written = {path.name for path in (tmp_path / "output" / "xor").iterdir()}
         assert written == {"network.svg", "boundary.png", "loss.png", "walkthrough.html"}
@@ -55,11 +56,12 @@ def test_the_transformer_compiles_once_for_each_length_and_matches_the_eager_run
     words = ["cat", "act", "at"]
     assert len(gpt["find_words"]()) > 1000
     letters = gpt["alphabet"](words)
+    xs, ys = gpt["tokenise"](words, letters)
     runs = []
     for jit in False, True:  # one batch, so each of the 20 losses is that of one step
         model = gpt["GPT"](len(letters), width=4, heads=2)
-        xs, ys = gpt["tokenise"](words, letters)
-        runs.append(fit(model, xs, ys, loss=gpt["surprise"], epochs=20, jit=jit))
+        runs.append(fit(model, xs, ys, loss=gpt["word_loss"], epochs=20, jit=jit))
     eager, compiled = runs
-    assert compiled.loss == within(eager.loss, 1e-9) and eager.loss[-1] < eager.loss[0] / 2
+    assert compiled.loss == within(eager.loss, 1e-9)
+    assert eager.loss[-1] < eager.loss[0] / 2
     assert (len(traces), compiled.why_eager) == (2, "")
