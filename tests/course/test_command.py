@@ -25,7 +25,7 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 
 def test_the_starter_is_written_once_and_says_where_to_begin(tmp_path):
     main(["--start", "engine.py"])
-    assert (tmp_path / "engine.py").read_text() == (ROOT / "course" / "starter.py").read_text()
+    assert (tmp_path / "engine.py").read_text() == STARTER
     with pytest.raises(SystemExit, match=r"Step 1 is not done yet.\n +Still to do: a \+ b"):
         runpy.run_path("engine.py", run_name="__main__")
     (tmp_path / "engine.py").write_text("my work")

@@ -1,1 +1,0 @@
-../tinygrad_xor/course/starter.py
