@@ -42,6 +42,11 @@ def descend(*lines):
     return solved_but("def descend(loss, ps, rate):\n    " + "\n    ".join(lines))
 
 
+def rounded_tanh(decimals):
+    body = f"t = round(math.tanh(a.data), {decimals}); return Value(t, (a, 1 - t * t))"
+    return method("tanh", body, "a")
+
+
 EVERY_PATH = """
     stack = [(self, 1.0)]
     while stack:
@@ -168,6 +173,10 @@ class Number:
         for v in reversed(list(graphlib.TopologicalSorter(graph).static_order())):
             for x, pull in v.edges: x.grad += pull(v.grad)
 {OPERATIONS}"""
+BY_VALUE = """
+{0}.__eq__ = lambda a, b: a.data == b.data
+{0}.__hash__ = lambda a: hash(a.data)
+"""
 
 RIGHT = {
     "micro": SOLVED,
@@ -179,6 +188,8 @@ RIGHT = {
     "tanh built from exp": method("tanh", "e = (2 * a).exp(); return (e - 1) / (e + 1)", "a"),
     "a list for seen": backward(HEAP.replace("{self}", "[self]").replace(".add(", ".append(")),
     "a neuron from sum": neuron("return (sum(w * xs[i] for i, w in enumerate(ws)) + b).tanh()"),
+    **{f"tanh to {decimals} decimals": rounded_tanh(decimals) for decimals in range(8, 16)},
+    "all to 6 decimals": CLOSURES.replace("= data, 0,", "= round(data, 6), 0,"),
     "zeroes after the step, and prints": descend(
         "loss.backward(); print(loss)", "for p in ps: p.data, p.grad = p.data - rate * p.grad, 0"
     ),
@@ -199,6 +210,9 @@ WRONG = {
         method("__add__", "return Value(a.data + b.data, (a, 1), (b, 1))") + "Value.__radd__ = changed",
         "2", "no attribute 'data'"),
     "no rmul": (solved_but("del Value.__rmul__"), "2", "3 * a"),
+    "wraps only ints": (
+        solved_but("as_value = lambda x: Value(x) if isinstance(x, int) else x"), "23", "a + 0.5"),
+    "0 is taken for no operand": (method("__radd__", "return a + b if b else None"), "2", "0 + a"),
     "radd calls itself": (method("__radd__", "return b + a"), "2", "RecursionError"),
     "rsub swapped": (method("__rsub__", "return a - b"), "3", "operands are swapped"),
     "rtruediv swapped": (method("__rtruediv__", "return a / b"), "3", "operands are swapped"),
@@ -206,6 +220,15 @@ WRONG = {
         method("__pow__", "return Value(a.data ** b, (a, b * a.data))"), "3", "a ** 3"),
     "neg in place": (method("__neg__", "a.data = -a.data; return a", "a"), "3", "__neg__"),
     "relu's slope": (method("relu", "return Value(max(a.data, 0), (a, 1))", "a"), "4", "relu"),
+    "relu is None at 0": (
+        method("relu", "return a if a.data > 0 else a * 0 if a.data < 0 else None", "a"),
+        "4", "a = Value(0.0); y = a.relu()"),
+    "relu's closure divides by 0": (
+        CLOSURES + "def relu(a):\n    y = node(max(0, a.data), (a, 0))\n"
+        "    def back(): a.grad += y.data / a.data * y.grad\n"
+        "    y._backward = back; return y\nNumber.relu = relu",
+        "4", "ZeroDivisionError"),
+    "tanh to 4 decimals": (rounded_tanh(4), "4", "forward value is wrong"),
     "exp returns a float": (method("exp", "return math.exp(a.data)", "a"), "4", "its new node"),
     "tanh's slope": (
         method("tanh", "return Value(math.tanh(a.data), (a, 1 - a.data ** 2))", "a"),
@@ -217,6 +240,13 @@ WRONG = {
     "no seed": (backward(HEAP.replace(", 1.0", ", 0.0")), "5", "seed the output"),
     "= for +=": (backward(HEAP.replace("grad +=", "grad =")), "5", "Fault in backward()"),
     "never pops": (backward(HEAP.replace("heapq.heappop(heap)", "heap[0]")), "5", "never ends"),
+    "equal by value": (solved_but(BY_VALUE.format("Value")), "5", "do not define __eq__"),
+    "closures, equal by value": (CLOSURES + BY_VALUE.format("Number"), "1", "do not define __eq__"),
+    "gives up at a depth": (
+        backward(HEAP.replace("while heap", "while heap and len(seen) < 1000")), "5", "comes out wrong"),
+    "remembers old graphs": (
+        method("backward", RECURSIVE.strip().replace("order, self.grad = {},", "self.grad ="), "self, order={}"),
+        "5", "keep nothing from its last call"),
     "no bias": (neuron("return sum(w * x for w, x in zip(ws, xs)).tanh()"), "6", "tanh(bias"),
     "bias outside": (neuron("return sum(w * x for w, x in zip(ws, xs)).tanh() + b"), "6", "tanh(bias"),
     "relu for tanh": (neuron("return sum((w * x for w, x in zip(ws, xs)), b).relu()"), "6", "tanh(bias"),
@@ -228,6 +258,9 @@ WRONG = {
         method("__iadd__", "a.data += b.data; a.edges += ((b, 1.0),); return a"), "6", "__iadd__"),
     "no zeroing": (
         descend("loss.backward()", "for p in ps: p.data -= rate * p.grad"), "6", ".grad to 0"),
+    "moves every input": (
+        descend("ps = [*ps, loss.edges[1][0]]", "for p in ps: p.grad = 0", "loss.backward()",
+                "for p in ps: p.data -= rate * p.grad"), "6", "should move x, y and c"),
     "new parameters": (
         descend("loss.backward()", "for p in ps: p = p - rate * p.grad"), "6", "each .data"),
 }  # fmt: skip

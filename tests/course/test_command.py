@@ -13,7 +13,8 @@ import pytest
 from course.submissions import SOLVED, STARTER, WRONG, solved_but
 from support import ROOT
 
-from tinygrad_xor.course.__main__ import main
+from tinygrad_xor.course import marking
+from tinygrad_xor.course.__main__ import find_files, main
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX's file names and pipes")
 
@@ -70,6 +71,28 @@ def test_a_folder_gets_a_table_and_a_spreadsheet(tmp_path, capfd):
     out, err = capfd.readouterr()
     assert "1 1 1 0 1 1" in out and len(out.splitlines()) == 4 and "noise" not in out + err
     assert "essay.pdf" in err and "3/3" in err
+
+
+@posix_only
+def test_linked_folders_are_followed_but_not_in_circles(tmp_path):
+    (tmp_path / "class").mkdir()
+    (tmp_path / "elsewhere").mkdir()
+    (tmp_path / "elsewhere" / "engine.py").touch()
+    (tmp_path / "class" / "linked").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "elsewhere" / "back").symlink_to(tmp_path / "class")
+    assert list(find_files([tmp_path / "class"])) == ["linked/engine.py"]
+
+
+@posix_only
+def test_what_is_installed_beside_us_does_not_hide_the_standard_library(tmp_path, monkeypatch):
+    site = tmp_path / "site-packages"
+    site.mkdir()
+    (site / "tinygrad_xor").symlink_to(ROOT / "tinygrad_xor")
+    (site / "enum.py").write_text("raise SystemExit")
+    monkeypatch.setattr(marking, "__file__", str(site / "tinygrad_xor" / "course" / "marking.py"))
+    (tmp_path / "engine.py").write_text(STARTER)
+    [marks] = marking.mark_files([tmp_path / "engine.py"])
+    assert marks.problem().startswith("Step 1: Still to do")
 
 
 @posix_only

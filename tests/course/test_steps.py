@@ -46,7 +46,23 @@ def test_a_wrong_order_among_closures_is_not_blamed_on_an_operation(mark):
         "seen.add(v)", "seen.add(v); topo.insert(0, v)"
     )
     failed, problem = mark(unsorted)
-    assert failed.startswith("5") and "wrong order" in problem and "Fault in __" not in problem
+    assert failed == "5" and "wrong order" in problem and "Fault in __" not in problem
+
+
+def test_what_is_built_on_a_fault_points_back_to_its_step(mark):
+    failed, problem = mark(CLOSURES.replace("(a, b.data), (b, a.data)", "(a, a.data), (b, b.data)"))
+    first, *later = problem.split(" | ")
+    assert failed == "1236" and "Fault in __mul__" in first and len(later) == 3
+    for reason in later:
+        assert "This calls __mul__, which fails step 1" in reason and "Fault in" not in reason
+
+
+def test_a_class_from_another_file_is_marked_with_a_remark(mark, tmp_path, monkeypatch):
+    (tmp_path / "a_copy.py").write_text(MICRO)
+    monkeypatch.syspath_prepend(tmp_path)
+    found = mark("import a_copy\nclass Number(a_copy.Value): pass", last=1)
+    del sys.modules["a_copy"]
+    assert found == ("", "The class, or a base of it, is imported from a_copy.")
 
 
 def test_micro_lacks_only_the_two_functions_of_step_6(mark):
@@ -66,13 +82,19 @@ def test_a_first_step_counts_before_the_others_are_begun(mark):
     ("source", "remark"),
     [
         (b"\xef\xbb\xbf" + SOLVED.replace("\n", "\r\n").encode(), ""),
-        (("# Zo\xeb\n" + SOLVED).encode("cp1252"), ""),
+        (f"# coding: latin-1\n{SOLVED}gr\xf6\xdfe = 1".encode("latin-1"), ""),
+        ("\ufeff%matplotlib inline\n" + SOLVED, "Line 1 is a notebook's command"),
+        ("if 1:\n    !pip install it's\n" + SOLVED, "Line 2 is a notebook's command"),
+        (solved_but("assert (7\n% 4\n!= 0)"), ""),
         (solved_but("from numbers import Number"), ""),
         ("import absent\n" + SOLVED, "Line 1, in <module>, raises ModuleNotFoundError"),
         ("import sys; sys.exit(0)\n" + SOLVED, "raises SystemExit: 0"),
-        ("while True:\n    pass\n" + SOLVED, "still running"),
+        ("while True: pass\n" + SOLVED, "still running"),
     ],
-    ids=["BOM and CRLF", "cp1252", "another Number", "an import", "exit", "a loop"],
+    ids=[
+        *["BOM and CRLF", "Latin-1", "a magic", "a shell command", "operators that look like them"],
+        *["another Number", "an import", "exit", "a loop"],
+    ],
 )
 def test_what_stands_around_the_work_costs_no_marks(source, remark, mark):
     failed, problem = mark(source, last=1)
@@ -81,8 +103,8 @@ def test_what_stands_around_the_work_costs_no_marks(source, remark, mark):
 
 @pytest.mark.parametrize(
     ("source", "reason"),
-    [("", "no class Number"), (SOLVED.encode("utf-16"), "in UTF-8")],
-    ids=[0, 1],
+    [("", "no class Number"), (SOLVED.encode("utf-16"), "in UTF-8"), ("# coding: x", "encoding")],
+    ids=["empty", "UTF-16", "an unknown encoding"],
 )
 def test_a_file_with_nothing_to_mark_gets_a_reason(source, reason, mark):
     failed, problem = mark(source)
@@ -105,3 +127,8 @@ def test_the_manual_requires_what_the_marker_does():
     for line, forms in zip(listed, OPERATIONS.values(), strict=True):
         general = {re.sub(r"\*\* .*", "** n", form) for form in forms}
         assert set(re.findall(r"`(.*?)`", line)) == general
+
+
+def test_the_students_page_and_the_starter_lead_to_no_answers():
+    for text in (ROOT / "docs" / "course.md").read_text(), STARTER:
+        assert not re.search(r"\]\(|micro\b|teaching\.md", text)

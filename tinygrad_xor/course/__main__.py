@@ -6,12 +6,16 @@ import io
 import signal
 import sys
 import textwrap
+from collections.abc import Iterator
 from importlib.resources import files
 from pathlib import Path
 
 from ..plumbing.files import write_atomically
 from ..viz.text import visible
-from .marking import SECONDS, STEPS, Marks, mark_files
+from . import STEPS
+from .marking import SECONDS, Marks, mark_files
+
+WIDTH = 100  # characters of a problem in the table. The CSV has it in full
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -56,14 +60,13 @@ def find_files(paths: list[Path]) -> dict[str, Path]:
     for path in paths:
         if path.is_file():
             found[str(path)] = path
-        elif not path.is_dir():
+            continue
+        if not path.is_dir():
             raise ValueError(f"there is no file or folder {path}")
-        for file in sorted(path.rglob("*")):
-            inside = file.relative_to(path)
-            if file.is_dir() or any(part.startswith((".", "__pycache__")) for part in inside.parts):
-                continue
+        for file in files_below(path, []):
             if file.suffix.lower() == ".py":
-                found[str(inside if len(paths) == 1 else file)] = file
+                name = file.relative_to(path) if len(paths) == 1 else file
+                found[str(name)] = file
             else:
                 print(f"Not marked, as it is no .py file: {visible(file)}", file=sys.stderr)
     if not found:
@@ -71,12 +74,24 @@ def find_files(paths: list[Path]) -> dict[str, Path]:
     return found
 
 
+def files_below(folder: Path, above: list[Path]) -> Iterator[Path]:
+    """Yield all but hidden files. Follow links, unless one leads back to a folder `above`."""
+    above = [*above, folder.resolve()]
+    for path in sorted(folder.iterdir()):
+        if path.name.startswith((".", "__pycache__")):
+            continue
+        if not path.is_dir():
+            yield path
+        elif path.resolve() not in above:
+            yield from files_below(path, above)
+
+
 def table(marks: dict[str, Marks]) -> str:
     width = max(len(visible(name)) for name in ["file", *marks])
     lines = [f"{'file':{width}}  {' '.join(STEPS)}  problem"]
     for name, mark in marks.items():
         done = " ".join(str(int(is_done)) for is_done in mark.done)
-        problem = textwrap.shorten(mark.problem(), 100, placeholder=" ...")
+        problem = textwrap.shorten(mark.problem(), WIDTH, placeholder=" ...")
         lines.append(f"{visible(name):{width}}  {done}  {problem}".rstrip())
     return "\n".join(lines)
 

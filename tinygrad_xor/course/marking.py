@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import sysconfig
 import tempfile
 import textwrap
 import time
@@ -17,27 +18,35 @@ from typing import Any
 from tqdm import tqdm
 
 from ..viz.text import visible
+from . import STEPS
 
-STEPS = "123456"
 SECONDS = 10  # for loading a file, and for each step
-IN_MARKER = "TINYGRAD_XOR_MARKING"
+IN_MARKER = "TINYGRAD_XOR_MARKING"  # a variable that is set while a file is being marked
+MOST_AT_ONCE = 4  # files, since on a crowded machine a right one could run out of time
+GLANCE = 0.02  # seconds between two looks at a running file
 
 
 class Marks:
-    """What one file has earned, from the `findings` of `submission.py`."""
+    """What one file has earned, from the `findings` of `submission.py`.
+
+    Under the number of each step they hold what is wrong with it, which is "" if it is done, and
+    None if the file had nothing to mark. A step that was never reached is absent.
+    """
 
     def __init__(self, findings: dict[str, Any]) -> None:
         self.done = [findings.get(step) == "" for step in STEPS]
         self.reasons = {step: findings[step] for step in STEPS if findings.get(step)}
-        self.remarks = [findings[key] for key in ("remark", "stopped") if findings.get(key)]
+        self.remarks: list[str] = findings.get("remarks", [])
         self.outputs = findings.get("outputs")
 
     def problem(self) -> str:
         """Return all that is wrong, on one line."""
         reasons = [f"Step {step}: {reason}" for step, reason in self.reasons.items()]
-        return " | ".join(visible(" ".join(text.split())) for text in self.remarks + reasons)
+        unbroken = [" ".join(text.split()) for text in self.remarks + reasons]
+        return " | ".join(map(visible, unbroken))
 
     def text(self, most_reasons: int = len(STEPS)) -> str:
+        """Return the whole report, with the reasons for the first few steps that are not done."""
         reasons = dict(list(self.reasons.items())[:most_reasons])
         lines = list(self.remarks)
         for step, is_done in zip(STEPS, self.done):
@@ -61,7 +70,7 @@ def mark_my_work(file: str) -> None:
 def mark_files(files: list[Path], seconds: float = SECONDS) -> list[Marks]:
     """Mark a few files at a time, with a progress bar if there are several."""
     stop = Event()
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_AT_ONCE)) as pool:
         try:
             marks = pool.map(lambda file: mark_file(file, seconds, stop), files)
             return list(tqdm(marks, total=len(files), unit="file", disable=len(files) == 1))
@@ -70,40 +79,54 @@ def mark_files(files: list[Path], seconds: float = SECONDS) -> list[Marks]:
 
 
 def mark_file(file: Path, seconds: float, stop: Event) -> Marks:
-    search_path = [str(Path(__file__).parents[2]), *filter(None, [os.getenv("PYTHONPATH")])]
-    environment = os.environ | {
-        IN_MARKER: "1",
-        "PYTHONPATH": os.pathsep.join(search_path),  # this very package, installed or not
-        "PYTHONIOENCODING": "utf-8",  # so that a print, a breakpoint or a plot costs no marks
-        "PYTHONBREAKPOINT": "0",
-        "MPLBACKEND": "agg",
-    }
+    """Run `submission.py` on a file, in an empty folder, and read what it has found."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         results = Path(folder, "findings")
         results.touch()
+        lifetime = seconds * (len(STEPS) + 2)  # for loading, for each step, and one to spare
         command = [sys.executable, "-B", "-m", f"{__package__}.submission"]
         process = subprocess.Popen(
-            [*command, file.absolute(), results, str(seconds * (len(STEPS) + 2))],
+            [*command, file.absolute(), results, str(lifetime)],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             cwd=folder,
-            env=environment,
+            env=environment(),
             start_new_session=True,
         )
-        size, deadline = 0, time.monotonic() + seconds
-        while process.poll() is None and time.monotonic() < deadline and not stop.wait(0.02):
+        size = 0
+        deadline = time.monotonic() + seconds
+        while process.poll() is None and time.monotonic() < deadline and not stop.wait(GLANCE):
             if results.stat().st_size > size:  # another step has begun
-                size, deadline = results.stat().st_size, time.monotonic() + seconds
+                size = results.stat().st_size
+                deadline = time.monotonic() + seconds
         why = f"was stopped after {seconds:g} seconds" if process.poll() is None else "ended Python"
         end_with_children(process)
         findings: dict[str, Any] = {}
         for line in results.read_text(encoding="utf-8").split("\n")[:-1]:  # only whole lines
             findings |= json.loads(line)
-    if unmarked := [step for step in STEPS if step not in findings]:
-        when = f"in step {unmarked[0]}" if "remark" in findings else "as it loaded"
-        findings.setdefault("stopped", f"The file {why}, {when}. No later step was marked.")
-    return Marks(findings)
+    marks = Marks(findings)
+    unmarked = [step for step in STEPS if step not in findings]
+    if unmarked:
+        when = f"in step {unmarked[0]}" if findings else "as it loaded"
+        marks.remarks.append(f"The file {why}, {when}. No later step was marked.")
+    return marks
+
+
+def environment() -> dict[str, str]:
+    """Return the variables for the process in which a file is marked."""
+    # It must find this very package, installed or not. But what is installed beside the package
+    # must not hide the standard library, as the old enum34 would.
+    standard_library = sysconfig.get_path("stdlib")
+    our_folder = str(Path(__file__).parents[2])
+    search_path = filter(None, [standard_library, our_folder, os.getenv("PYTHONPATH")])
+    return os.environ | {
+        IN_MARKER: "1",
+        "PYTHONPATH": os.pathsep.join(search_path),
+        "PYTHONIOENCODING": "utf-8",  # so that a print, a breakpoint or a plot costs no marks
+        "PYTHONBREAKPOINT": "0",
+        "MPLBACKEND": "agg",
+    }
 
 
 def end_with_children(process: subprocess.Popen[bytes]) -> None:

@@ -1,19 +1,23 @@
-"""What each step of the course asks for. A check returns what is wrong, or "" if nothing is."""
+"""What each step of the course asks for. A check returns what is wrong, or "" if nothing is.
+
+docs/course.md tells the students all that is checked here, so the two must change together.
+"""
 
 import itertools
 import math
 import random
 import traceback
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable
 from functools import partial
-from numbers import Real
 from typing import Any
+from unittest.mock import patch
 
 from ..testing.grader.engines import BACKWARD, Grader
-from ..testing.grader.probes import EndlessError, Engine, fill, spell, watched
-from ..testing.grader.report import EngineReport
+from ..testing.grader.forms import METHOD_OF, fill
+from ..testing.grader.probes import EndlessError, Engine, agrees, spell, watched
 from . import starter
+
+Number = Any  # an instance of the student's class, which may be anything at all
 
 OPERATIONS = {
     1: ["a + b", "a * b"],
@@ -24,151 +28,194 @@ OPERATIONS = {
     ],
     4: ["a.exp()", "a.tanh()", "a.relu()"],
 }
-WEIGHTS, INPUTS = [0.5, -0.7, 0.2, 0.9, -0.4, 0.1], [0.6, 1.5, -2.0, 0.3, 0.0, 0.8]
+TOLERANCE = 1e-5  # for one operation: room for rounding to six decimals
+NETWORK_TOLERANCE = 1e-4  # a neuron adds up and multiplies the errors of its operations
+WEIGHTS = [0.5, -0.7, 0.2, 0.9, -0.4, 0.1]
+INPUTS = [0.6, 1.5, -2.0, 0.3, 0.0, 0.8]
+BIAS = 0.25
 XOR = {(0.0, 0.0): 0.0, (0.0, 1.0): 1.0, (1.0, 0.0): 1.0, (1.0, 1.0): 0.0}
+# At this rate the loss falls in every epoch. At 0.2 it swings, and rounding decides where it ends.
+RATE = 0.125
+EPOCHS = 200
+NEAR_ENOUGH = 0.25  # to each target of XOR. A right engine comes within 0.14
 
 
 class Steps:
     """The checks of one student's class, `Number`, and of the other `names` in that file."""
 
-    def __init__(self, number: Any, names: dict[str, Any]) -> None:
-        self.Number, self.names = number, names
+    def __init__(self, cls: type[Number], names: dict[str, Any]) -> None:
+        self.Number = cls
+        self.names = names
         self.working: list[str] = []  # the operations that have passed, on which checks may build
         self.has_edges = False  # whether the starter's backward() can follow this class's graphs
         self.outputs: list[float] = []  # what the network gives for XOR, once it has learned
 
     def check(self, step: int) -> str:
+        file = self.names["__file__"]
         if step == 5:
-            return attempt(self.check_backward, self.names["__file__"])
+            return attempt(self.check_backward, file)
         check = self.check_network if step == 6 else partial(self.check_operations, step)
-        # A fault in backward() belongs to step 5, so the other steps try the starter's first.
-        with self.starters_backward():
-            problem = attempt(check, self.names["__file__"])
+        # A fault in backward() belongs to step 5, so the other steps may pass with the starter's.
+        with patch.object(self.Number, "backward", starter.Number.backward):
+            with_starters = attempt(check, file)
         if step == 1:
             self.has_edges = bool(self.working)
-        if not problem:
+        if not with_starters:
             return ""
-        with_own_backward = attempt(check, self.names["__file__"])
-        return problem if with_own_backward and self.has_edges else with_own_backward
+        with_own = attempt(check, file)
+        return with_starters if with_own and self.has_edges else with_own
 
-    @contextmanager
-    def starters_backward(self) -> Iterator[None]:
-        own, self.Number.backward = self.Number.backward, starter.Number.backward
-        try:
-            yield
-        finally:
-            self.Number.backward = own
+    def working_joiners(self) -> list[str]:
+        """Return those of a + b and a * b that have passed. They join nodes into larger graphs."""
+        return [form for form in OPERATIONS[1] if form in self.working]
+
+    def earlier_fault(self, called: Collection[str], this_step: int) -> str:
+        """Point back to an earlier step, if one of the `called` methods has failed there."""
+        for step, forms in OPERATIONS.items():
+            for form in forms:
+                method = METHOD_OF[form]
+                if step < this_step and method in called and form not in self.working:
+                    return f"\n    This calls {method}, which fails step {step}. Mend that first."
+        return ""
+
+    # Steps 1 to 4
 
     def check_operations(self, step: int) -> str:
-        helpers = [form for form in OPERATIONS[1] if form in self.working]
-        grader = Grader(Engine(self.Number), helpers + OPERATIONS[step])
+        grader = Grader(Engine(self.Number), self.working_joiners() + OPERATIONS[step], TOLERANCE)
         report = grader.grade([])
         self.working += [form for form in report.passed if form not in self.working]
-        lacking = [form for form in OPERATIONS[step] if form in report.skipped]
-        if lacking and not report.faults:
-            example = grader.mismatch(f"y = {lacking[0]}")
-            return f"Still to do: {', '.join(lacking)}.\n    {example}"
-        return faults(report)
+        unmet = [form for form in OPERATIONS[step] if form not in report.passed]
+        if not unmet:
+            return ""
+        if not report.faults:
+            example = grader.mismatch(f"y = {unmet[0]}")
+            return f"Still to do: {', '.join(unmet)}.\n    {example}"
+        reasons = []
+        for fault in report.faults:
+            pointer = self.earlier_fault({fault.method, *grader.built_on[fault.method]}, step)
+            reasons.append(f"{fault.mismatch}{pointer}" if pointer else str(fault))
+        return "\n".join(reasons)
+
+    # Step 5
 
     def check_backward(self) -> str:
-        joiners = [form for form in OPERATIONS[1] if form in self.working]
+        joiners = self.working_joiners()
         if not joiners:
             return "To try backward() on a graph, a + b or a * b must work first."
-        grader = Grader(Engine(self.Number), self.working)
-        report = grader.grade([], grader.in_larger_graphs)
-        if report.faults and self.has_edges:  # the operations worked with the starter's backward()
-            return str(report.faults[0]._replace(method=BACKWARD, also=()))
-        if report.faults:
-            return faults(report)
-        if not self.visits_each_node_once(joiners[0]):
+        form = joiners[0]
+        grader = Grader(Engine(self.Number), self.working, TOLERANCE)
+        faults = grader.grade([], grader.in_larger_graphs).faults
+        if faults and self.has_edges:  # the operations worked with the starter's backward()
+            return str(faults[0]._replace(method=BACKWARD, also=()))
+        if faults:
+            return str(faults[0])
+        if stale := grader.mismatch(f"({form}).backward(); a.grad = b.grad = 0.0; y = {form}"):
+            return f"{stale}\n    backward() must keep nothing from its last call but each .grad."
+        if not self.works_in_proportion(form):
             return (
                 "The gradients are right, but backward() visits nodes again and again: on ten "
                 "times the nodes, it runs over twenty times the lines. Add up the paths where "
                 "they meet, and keep a set of the nodes that you have seen."
             )
-        if too_deep := grader.depth_limit(joiners[0]):
-            return f"The gradients are right, but {too_deep}. Use a loop, and no recursion."
+        if too_deep := grader.depth_limit(form):
+            return f"On small graphs backward() is right, but {too_deep}. Use a loop."
         return ""
 
-    def visits_each_node_once(self, form: str) -> bool:
+    def works_in_proportion(self, form: str) -> bool:
         """Make each node from the two before it, so that there are far more paths than nodes."""
-        engine, point = Engine(self.Number), {"a": 1.0, "b": 1.0}
+        engine = Engine(self.Number)
+        ones = {"a": 1.0, "b": 1.0}
         grow = f"x, y = y, {fill(form, a='x', b='y')}"
         try:
-            engine.run(f"x, y = a, b\nfor _ in range(15): {grow}", point)
+            engine.run(f"x, y = a, b\nfor _ in range(15): {grow}", ones)
             engine.max_lines = 20 * len(engine.lines)
-            engine.run(f"x, y = a, b\nfor _ in range(150): {grow}", point)
+            engine.run(f"x, y = a, b\nfor _ in range(150): {grow}", ones)
         except EndlessError:
             return False
         return True
+
+    # Step 6
 
     def check_network(self) -> str:
         for name in "neuron", "descend":
             if name not in self.names:
                 return f"Still to do: the function {name}."
-        with watched():
+        with watched() as called:
             problem = self.check_neuron() or self.check_descend()
-        if not problem and hasattr(self.Number, "__iadd__"):
-            grader = Grader(Engine(self.Number), ["a + b"])
-            problem = faults(grader.grade([], grader.in_place))
-        return problem or self.check_training()
+        if problem:
+            return problem + self.earlier_fault(called, 6)
+        if hasattr(self.Number, "__iadd__"):
+            grader = Grader(Engine(self.Number), ["a + b"], TOLERANCE)
+            if faults := grader.grade([], grader.in_place).faults:
+                return str(faults[0])
+        return self.check_training()
 
     def check_neuron(self) -> str:
         for size in 2, 1, 6:
-            ws, b, xs = WEIGHTS[:size], 0.25, INPUTS[:size]
-            weights, bias, inputs = self.numbers(ws), self.Number(b), self.numbers(xs)
+            ws = WEIGHTS[:size]
+            xs = INPUTS[:size]
+            weights = self.numbers(ws)
+            inputs = self.numbers(xs)
+            bias = self.Number(BIAS)
             out = self.names["neuron"](list(weights), bias, list(inputs))
-            call = f"neuron({ws}, {b}, {xs}), on Numbers,"
-            right = math.tanh(b + sum(w * x for w, x in zip(ws, xs)))
+            call = f"neuron({ws}, {BIAS}, {xs}), on Numbers,"
+            right = math.tanh(BIAS + sum(w * x for w, x in zip(ws, xs)))
             if not isinstance(out, self.Number):
                 return f"{call} should return a Number, but returns {out!r}."
-            if not agree([out.data], [right]):
+            if not all_agree([out.data], [right]):
                 return f"{call} should be tanh(bias + weighted sum) = {right:g}, not {out.data}."
             out.backward()
             grads = [leaf.grad for leaf in [bias, *weights, *inputs]]
-            if not agree(grads, [(1 - right**2) * factor for factor in [1, *xs, *ws]]):
+            slope = 1 - right**2
+            if not all_agree(grads, [slope * factor for factor in [1, *xs, *ws]]):
                 return (
-                    f"{call} has the right value, but wrong gradients. Compute with the Numbers "
-                    "and not with their .data, and see that +, * and tanh pass their steps."
+                    f"{call} has the right value, but wrong gradients. They reach the bias, the "
+                    "weights and the inputs only if you compute with those, and not their .data."
                 )
         return ""
 
     def check_descend(self) -> str:
-        x, y = self.numbers([1.0, 2.0])
+        """Take two steps on x * y * c, where c is no parameter and must stay as it is."""
+        numbers = x, y, c = self.numbers([1.0, -2.0, 3.0])
         hints = {0.25: "subtract rate * grad from each .data", 0.125: "set each .grad to 0 first"}
         for rate, hint in hints.items():
-            start = [x.data, y.data]
-            right = [x.data - rate * y.data, y.data - rate * x.data]
-            self.names["descend"](x * y, [x, y], rate)
-            if not agree(found := [x.data, y.data], right):
+            start = [number.data for number in numbers]
+            right = [x.data - rate * y.data * c.data, y.data - rate * x.data * c.data, c.data]
+            self.names["descend"](x * y * c, [x, y], rate)
+            found = [number.data for number in numbers]
+            if not all_agree(found, right):
                 return (
-                    f"descend(x * y, [x, y], {rate}) should move {start} to {right}, not to "
-                    f"{found}. Call backward() once, {hint}, and use the rate that is given."
+                    f"descend(x * y * c, [x, y], {rate}) should move x, y and c from {start} to "
+                    f"{right}, not to {found}. Call backward() once, {hint}, and use the rate "
+                    "that is given."
                 )
         return ""
 
     def check_training(self) -> str:
         """Train six hidden neurons and one output neuron. Each has its bias before its weights."""
-        neuron, rng = self.names["neuron"], random.Random(0)
+        neuron = self.names["neuron"]
+        rng = random.Random(0)
         hidden = [self.numbers(rng.uniform(-1, 1) for _ in range(3)) for _ in range(6)]
         last = self.numbers(rng.uniform(-0.3, 0.3) for _ in range(7))
 
-        def network(inputs: Iterable[float]) -> Any:
+        def network(inputs: Iterable[float]) -> Number:
             features = [neuron(row[1:], row[0], self.numbers(inputs)) for row in hidden]
             return neuron(last[1:], last[0], features)
 
-        for _ in range(200):
+        for _ in range(EPOCHS):
             loss = self.Number(0.0)
             for inputs, target in XOR.items():
-                error = network(inputs) + self.Number(-target)  # this needs only step 1
-                loss = loss + error * error
-            self.names["descend"](loss, [*itertools.chain(*hidden), *last], 0.1)
+                error = network(inputs) + self.Number(-target)  # a minus would need step 3
+                # error * error would use a result twice, and so need step 5. With a copy of the
+                # number, the loss is the same and its gradient is half as large.
+                loss = loss + error * self.Number(error.data)
+            self.names["descend"](loss, list(itertools.chain(*hidden, last)), RATE)
         self.outputs = [round(float(network(inputs).data), 2) for inputs in XOR]
-        if not all(abs(out - target) < 0.25 for out, target in zip(self.outputs, XOR.values())):
+        if not all_agree(self.outputs, XOR.values(), NEAR_ENOUGH):
             return f"After training, XOR should come out near 0, 1, 1, 0, not {self.outputs}."
         return ""
 
-    def numbers(self, plain: Iterable[float]) -> list[Any]:
+    def numbers(self, plain: Iterable[float]) -> list[Number]:
         return [self.Number(x) for x in plain]
 
 
@@ -177,16 +224,15 @@ def attempt(action: Callable[[], str | None], file: str) -> str:
     try:
         return action() or ""
     except (Exception, SystemExit, EndlessError) as error:
-        calls = [c for c in traceback.extract_tb(error.__traceback__) if c.filename == file]
+        all_calls = traceback.extract_tb(error.__traceback__)
+        calls = [call for call in all_calls if call.filename == file]
         if isinstance(error, EndlessError):
             calls = calls[:1]  # it was stopped anywhere within the loop
         where = f"Line {calls[-1].lineno}, in {calls[-1].name}," if calls else "Your code"
         return f"{where} raises {spell(error)}"
 
 
-def agree(found: list[Any], right: list[float]) -> bool:
-    return all(isinstance(x, Real) and abs(float(x) - y) < 1e-5 for x, y in zip(found, right))
-
-
-def faults(report: EngineReport) -> str:
-    return "\n".join(map(str, report.faults))
+def all_agree(
+    found: Iterable[object], right: Iterable[float], tolerance: float = NETWORK_TOLERANCE
+) -> bool:
+    return all(agrees(x, y, tolerance) for x, y in zip(found, right))

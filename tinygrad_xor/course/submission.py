@@ -1,11 +1,12 @@
 """Load one student's file and check its steps. The marker runs this in a process of its own."""
 
-from __future__ import annotations
+from __future__ import annotations  # compile() passes this on to each statement of the student's
 
 import ast
 import faulthandler
 import json
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
@@ -15,9 +16,13 @@ from types import ModuleType
 from typing import Any
 
 from ..testing.grader.probes import watched
+from . import STEPS
 from .steps import Steps, attempt
 
+MODULE = "submission"  # the name under which the file runs, which is not "__main__"
 LIBRARIES = {"tinygrad_xor", "micrograd"}
+# Such as `%matplotlib inline` or `!pip install`, after any indent or byte order mark.
+NOTEBOOK_COMMAND = re.compile(rb"^([\s\xef\xbb\xbf]*)[%!].*")
 
 
 class UnmarkableError(Exception):
@@ -26,32 +31,50 @@ class UnmarkableError(Exception):
 
 def findings(file: str) -> Iterator[dict[str, Any]]:
     """Yield each thing as soon as it is known, since the process may not live to see the next."""
+    remarks: list[str] = []  # these cost no marks
     try:
-        names, remark = load(file)
-        yield {"remark": remark}
-        steps = Steps(find_class(names), names)
+        names = load(file, remarks)
+        cls = find_class(names, remarks)
     except UnmarkableError as error:
-        yield {"stopped": str(error)}
+        yield {"remarks": [*remarks, str(error)]} | dict.fromkeys(STEPS)
         return
-    for step in range(1, 7):
-        problem = steps.check(step).replace("= Value(", f"= {steps.Number.__name__}(")
-        yield {str(step): problem, "outputs": steps.outputs}
+    yield {"remarks": remarks}
+    steps = Steps(cls, names)
+    for step in STEPS:
+        problem = steps.check(int(step))
+        problem = re.sub(r"\bValue\b", cls.__name__, problem)  # the grader's name for any class
+        yield {step: problem, "outputs": steps.outputs}
 
 
-def load(file: str) -> tuple[dict[str, Any], str]:
-    """Run the file, and return its names and its first error.
+def parse(source: bytes, remarks: list[str]) -> ast.Module:
+    """Let Python read the file. If it stops at a notebook's command, go on without that line."""
+    lines = source.splitlines()
+    while True:
+        try:
+            return ast.parse(b"\n".join(lines))
+        except (SyntaxError, ValueError) as error:
+            row = getattr(error, "lineno", None) or 0
+            line = b"".join(lines[row - 1 : row])  # empty, if the error is in no line
+            command = NOTEBOOK_COMMAND.match(line)
+            if not command:
+                reason = str(error).replace("<unknown>, ", "")
+                raise UnmarkableError(f"The file is not valid Python in UTF-8: {reason}.") from None
+            lines[row - 1] = command[1] + b"pass"
+            remarks.append(f"Line {row} is a notebook's command, and was skipped.")
+
+
+def load(file: str, remarks: list[str]) -> dict[str, Any]:
+    """Run the file and return its names. Its first error is added to the remarks.
 
     It runs a statement at a time, so that a stray `input()` or `sys.exit()` costs no marks.
     """
     try:
-        tree = ast.parse(Path(file).read_text(encoding="utf-8-sig", errors="replace"))
+        tree = parse(Path(file).read_bytes(), remarks)
     except OSError as error:
         raise UnmarkableError(f"The file cannot be read: {error.strerror}.") from None
-    except (SyntaxError, ValueError) as error:
-        reason = str(error).replace("<unknown>, ", "")
-        raise UnmarkableError(f"The file is not valid Python in UTF-8: {reason}.") from None
-    module = sys.modules["submission"] = ModuleType("submission")
+    module = ModuleType(MODULE)
     module.__file__ = file
+    sys.modules[MODULE] = module  # a dataclass looks for its module there
 
     def run(statement: ast.stmt) -> None:
         code = compile(ast.Module([statement], []), file, "exec")
@@ -60,14 +83,19 @@ def load(file: str) -> tuple[dict[str, Any], str]:
             exec(code, vars(module))
 
     errors = [attempt(partial(run, statement), file) for statement in tree.body]
-    return vars(module), next(filter(None, errors), "")
+    remarks += list(filter(None, errors))[:1]
+    return vars(module)
 
 
-def find_class(names: dict[str, Any]) -> type:
+def find_class(names: dict[str, Any], remarks: list[str]) -> type:
+    """Return the student's class. If part of it comes from another file, add a remark."""
     for cls in names.get("Number"), names.get("Value"):
         if isinstance(cls, type) and hasattr(cls, "backward"):
-            if borrowed := LIBRARIES & {base.__module__.split(".")[0] for base in cls.__mro__}:
-                raise UnmarkableError(f"The class comes from {min(borrowed)}: write your own.")
+            origins = {base.__module__.split(".")[0] for base in cls.__mro__}
+            for origin in sorted(origins - {MODULE, *sys.stdlib_module_names}):
+                if origin in LIBRARIES:
+                    raise UnmarkableError(f"The class comes from {origin}: write your own.")
+                remarks.append(f"The class, or a base of it, is imported from {origin}.")
             return cls
     raise UnmarkableError("The file has no class Number with a method backward.")
 

@@ -182,6 +182,10 @@ def add_with_a_typo(self, other):
     return add(self, other if hasattr(other, "data") else self.wrap(other))
 
 
+def add_only_ints(self, other):
+    return add(self, type(self)(other) if isinstance(other, int) else other)
+
+
 def add(a, b):
     out = type(a)(a.data + b.data, (a, b))
 
@@ -221,6 +225,8 @@ ROUNDED_EXP = unary(lambda x: math.exp(round(x, 4)), lambda x, y: y)
         ({"exp": ROUNDED_EXP}, "exp", "forward"),
         ({"exp": unary(math.exp, lambda x, y: y * 1.000001)}, "exp", "rule"),
         ({"__add__": add_with_a_typo}, "__add__", "raises"),
+        ({"__add__": add_only_ints}, "__add__", "raises"),
+        ({"relu": unary(lambda x: max(x, 0) if x else 1, lambda x, y: x > 0)}, "relu", "forward"),
         ({"backward": backward_to_depth_four}, "backward()", "order"),
         ({"sinh": unary(math.sinh, lambda x, y: y)}, "sinh", "rule"),
         ({"__mul__": mul_with(lambda a, b, out: b * out.grad)}, "__mul__", "wrapped"),
@@ -246,6 +252,20 @@ def test_an_endless_loop_is_stopped_and_a_debugger_keeps_its_hook():
     report = check_engine(variant(backward=spin))
     assert [fault.cause for fault in report.faults] == ["endless"] and "in spin" in str(report)
     assert sys.gettrace() is before
+
+
+def test_an_endless_loop_on_one_line_is_stopped():
+    exec("def backward(self):\n    while True: pass", scope := {})
+    report = check_engine(variant(backward=scope["backward"]))
+    assert findings(report) == [("backward()", "endless")]
+
+
+def test_rounding_to_eight_decimals_passes_and_to_six_does_not():
+    def report(decimals):
+        tanh = unary(lambda x: round(math.tanh(x), decimals), lambda x, y: 1 - y * y)
+        return check_engine(variant(tanh=tanh))
+
+    assert report(8).ok and findings(report(6)) == [("tanh", "forward")]
 
 
 def test_what_is_built_on_a_fault_is_listed_under_it_and_earns_no_mark():

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
+import dis
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from itertools import product
 from math import isclose
@@ -17,8 +17,9 @@ from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
 from ...engine import Value, topological_order
+from .forms import UNSETTLED, leaves
 
-Point = dict[str, float]
+Point = dict[str, float]  # the number of each leaf
 
 POINTS: list[Point] = [
     {"a": 2.0, "b": 3.0, "c": 5.0, "d": 7.0},
@@ -26,14 +27,12 @@ POINTS: list[Point] = [
     {"a": -1.3, "b": 0.4, "c": -2.5, "d": 0.8},
     {"a": 0.7123456543, "b": 0.9345654321, "c": 1.2, "d": -0.4},  # to show up any rounding
 ]
-# Engines define these in different ways, so their slopes are held against their own values.
-UNSETTLED = {
-    **{name: [f"a.{name}()"] for name in ("gelu", "silu", "swish", "selu", "mish")},
-    **{name: [f"a.{name}()", f"a.{name}(0.1)"] for name in ("leaky_relu", "elu")},
-    **{name: [f"a.{name}(-1, 1)"] for name in ("clip", "clamp")},
-}
+# Accuracy is judged on each operation alone. A larger graph magnifies the rounding that was
+# allowed there, while a fault in its walk loses or doubles a whole term. So three digits will do.
+THREE_DIGITS = 1e-3
 LARGEST_INPUT = 40  # beyond it, a textbook formula may overflow, and that is no fault
 MAX_LINES = 2_000_000  # a probe that runs more lines of Python than this will never end
+JUMP_TO_ITSELF = bytes([dis.opmap["JUMP_BACKWARD"], 1])  # all of `while True: pass`, in 3.11
 
 
 class EndlessError(BaseException):
@@ -41,23 +40,31 @@ class EndlessError(BaseException):
 
 
 class Mismatch(NamedTuple):
-    """A probe that went wrong. `what` is "raises", or the thing that is wrong, such as "a.grad"."""
+    """A probe that went wrong.
+
+    `what` is the number that is wrong, such as "y.data" or "a.grad". It is "y" if the result is no
+    node at all. It is "raises" if there is no result, and then `found` is the exception.
+    """
 
     code: str
     point: Point
     what: str
-    right: Any
     found: Any
+    right: Any = None
+
+    @property
+    def is_in_gradient(self) -> bool:
+        return self.what.endswith(".grad")
 
     @property
     def is_missing(self) -> bool:
         """Say whether no gradient arrived at all."""
-        return self.what.endswith(".grad") and isinstance(self.found, Real) and self.found == 0
+        return self.is_in_gradient and isinstance(self.found, Real) and self.found == 0
 
     @property
     def frames(self) -> list[traceback.FrameSummary]:
         """The calls within the engine that led to the exception, if there was one."""
-        calls = traceback.extract_tb(self.found.__traceback__) if self.what == "raises" else []
+        calls = traceback.extract_tb(getattr(self.found, "__traceback__", None))
         return [call for call in calls if call.filename not in ("<probe>", __file__)]
 
     def __str__(self) -> str:
@@ -66,7 +73,7 @@ class Mismatch(NamedTuple):
             where = "".join(f" (in {call.name}, line {call.lineno})" for call in self.frames[-1:])
             outcome = f"raises {spell(self.found)}{where}"
         else:
-            right = f"{self.right:.10g}" if isinstance(self.right, float) else self.right
+            right = "a Value" if self.what == "y" else f"{self.right:.10g}"
             is_plain = isinstance(self.found, Real | None)
             found = self.found if is_plain else f"of type {type(self.found).__name__}"
             outcome = f"{self.what} should be {right}, but is {found}"
@@ -81,6 +88,11 @@ def watched(max_lines: int = MAX_LINES) -> Iterator[list[str]]:
     """
     lines: list[str] = []
 
+    def on_call(frame: FrameType, event: str, argument: object) -> Any:
+        # A loop of one instruction never starts a new line, so there we count instructions.
+        frame.f_trace_opcodes = JUMP_TO_ITSELF in frame.f_code.co_code
+        return on_line
+
     def on_line(frame: FrameType, event: str, argument: object) -> Any:
         lines.append(frame.f_code.co_name)
         if len(lines) > max_lines:
@@ -88,7 +100,7 @@ def watched(max_lines: int = MAX_LINES) -> Iterator[list[str]]:
         return on_line
 
     debugger = sys.gettrace()
-    sys.settrace(on_line)
+    sys.settrace(on_call)
     try:
         yield lines
     finally:
@@ -103,32 +115,40 @@ class Engine:
     data: str = "data"
     grad: str = "grad"
     backward: str = "backward"
-    tolerance: float = 1e-7
     max_lines: int = MAX_LINES
-    lines: list[str] = field(default_factory=list)  # of the latest probe, from watched()
+    lines: Sequence[str] = ()  # of the latest probe, from watched()
 
     def run(self, code: str, point: Point, backward: bool = True) -> dict[str, Any]:
-        """Return the value of y and the gradients of the leaves, or else y, if it is no node."""
-        names, compiled = leaves(code), _compiled(code)
+        """Return the value of y and the gradients of the leaves, or else y, if it is no node.
+
+        Beside the leaves, the code may use `grad`, the attribute's name, and `backward(node)`.
+        """
+        names = leaves(code)
+        compiled = _compiled(code)
         with watched(self.max_lines) as self.lines:
             inputs = {name: self.make(point[name]) for name in names}
-            scope = inputs | {"grad": self.grad, "again": methodcaller(self.backward)}
+            scope = inputs | {"grad": self.grad, "backward": methodcaller(self.backward)}
             exec(compiled, scope)
             y = scope["y"]
             if type(y) not in map(type, inputs.values()) and not hasattr(y, self.grad):
                 return {"y": y}
-            go_back = getattr(y, self.backward)
+            go_back = getattr(y, self.backward)  # it must exist, even where it is not called
             if backward:
                 go_back()
-        grads = {f"{name}.grad": getattr(leaf, self.grad) for name, leaf in inputs.items()}
-        # None is how some engines say that no gradient has arrived.
-        found = {what: 0.0 if grad is None else _plain(grad) for what, grad in grads.items()}
-        return {"y.data": _plain(getattr(y, self.data))} | found
+        found = {"y.data": _plain(getattr(y, self.data))}
+        for name, leaf in inputs.items():
+            grad = getattr(leaf, self.grad)  # None is how some engines say that none has arrived
+            found[f"{name}.grad"] = 0.0 if grad is None else _plain(grad)
+        return found
 
     def mismatch(
-        self, *codes: str, points: Sequence[Point] = POINTS, backward: bool = True
+        self,
+        *codes: str,
+        points: Sequence[Point] = POINTS,
+        backward: bool = True,
+        tolerance: float = THREE_DIGITS,
     ) -> Mismatch | None:
-        """Run each probe at each point, until this engine and ours differ."""
+        """Run each probe at each point, and return the first on which this engine is wrong."""
         for code, point in product(codes, points):
             is_unsettled = any(f".{name}(" in code for name in UNSETTLED)
             expected = {} if is_unsettled else right_answers(code, backward, **point)
@@ -137,60 +157,59 @@ class Engine:
             try:
                 found = self.run(code, point, backward)
                 if "y" in found:
-                    return Mismatch(code, point, "y", "a Value", found["y"])
+                    return Mismatch(code, point, "y", found["y"])
                 if is_unsettled and backward:
-                    expected = {f"{n}.grad": self.slope(code, point, n) for n in leaves(code)}
+                    expected = self.measured_slopes(code, point, tolerance)
             except EndlessError as error:
-                raise EndlessError(Mismatch(code, point, "raises", 0, error)) from None
+                raise EndlessError(Mismatch(code, point, "raises", error)) from None
             except (Exception, SystemExit) as error:
-                return Mismatch(code, point, "raises", 0, error)
+                return Mismatch(code, point, "raises", error)
             for what, right in expected.items():
-                if not self.agrees(found[what], right):
-                    return Mismatch(code, point, what, right, found[what])
+                if not agrees(found[what], right, tolerance):
+                    return Mismatch(code, point, what, found[what], right)
         return None
 
-    def slope(self, code: str, point: Point, leaf: str) -> float:
-        """Measure how fast this engine's own y moves with a leaf, by a central difference."""
-        x = point[leaf]
-        step = self.tolerance**0.5 / 10 * max(1, abs(x))
-        low, high = [self.run(code, point | {leaf: x + h}, backward=False) for h in (-step, step)]
-        return float((high["y.data"] - low["y.data"]) / (2 * step))
+    def measured_slopes(self, code: str, point: Point, tolerance: float) -> dict[str, float]:
+        """Measure how fast this engine's own y moves with each leaf, by a central difference."""
+        slopes = {}
+        for leaf in leaves(code):
+            x = point[leaf]
+            # The error grows with the step's square, which this holds far below the tolerance.
+            step = tolerance**0.5 / 10 * max(1, abs(x))
+            low, high = [
+                self.run(code, point | {leaf: moved}, backward=False)["y.data"]
+                for moved in (x - step, x + step)
+            ]
+            slopes[f"{leaf}.grad"] = float((high - low) / (2 * step))
+        return slopes
 
-    def agrees(self, found: Any, right: float) -> bool:
-        return isinstance(found, Real) and isclose(
-            found, right, rel_tol=self.tolerance, abs_tol=self.tolerance / 10
-        )
+
+def agrees(found: object, right: float, tolerance: float = THREE_DIGITS) -> bool:
+    """Say whether `found` is a number within the tolerance, which is relative beyond 1."""
+    return isinstance(found, Real) and isclose(found, right, rel_tol=tolerance, abs_tol=tolerance)
 
 
 @cache
 def right_answers(code: str, backward: bool, **point: float) -> dict[str, float]:
     """Run a probe on our engine. Return nothing where any answer will do."""
     inputs = {name: Value(point[name]) for name in leaves(code)}
-    scope: dict[str, Any] = inputs | {"grad": "grad", "again": Value.backward}
+    scope: dict[str, Any] = inputs | {"grad": "grad", "backward": Value.backward}
     try:
         exec(_compiled(code), scope)
+        y = scope["y"]
         if backward:
-            scope["y"].backward()
+            y.backward()
     except (ValueError, ArithmeticError):
         return {}
-    inner = [n for node in topological_order(scope["y"]) for n in node.numbers]
-    if any(abs(n) > LARGEST_INPUT and n not in point.values() for n in inner):
+    operands = [number for node in topological_order(y) for number in node.numbers]
+    if any(abs(number) > LARGEST_INPUT and number not in point.values() for number in operands):
         return {}
-    return {"y.data": scope["y"].data} | {f"{n}.grad": leaf.grad for n, leaf in inputs.items()}
+    return {"y.data": y.data} | {f"{name}.grad": leaf.grad for name, leaf in inputs.items()}
 
 
 def spell(error: BaseException) -> str:
+    """Return an exception as the last line of a traceback shows it."""
     return f"{type(error).__name__}: {error}".removesuffix(": ")
-
-
-def leaves(code: str) -> list[str]:
-    return sorted(set(re.findall(r"\b[abcd]\b", code)))
-
-
-def fill(form: str, **operands: str) -> str:
-    """Put expressions in the places of a and b: `fill("a * b", a="-a")` is `(-a) * b`."""
-    bracketed = {k: v if v.isalnum() or v.endswith("()") else f"({v})" for k, v in operands.items()}
-    return re.sub(r"\b[ab]\b", lambda match: bracketed.get(match[0], match[0]), form)
 
 
 @cache
