@@ -10,7 +10,7 @@ from support import DATA, XS, YS, weights, within
 
 from tinygrad_xor import MLP, fit, relu
 from tinygrad_xor.nn import storage
-from tinygrad_xor.nn.layers import ACTIVATIONS
+from tinygrad_xor.nn.activations import ACTIVATIONS
 
 VERSION_1 = DATA / "model-version-1.json"
 TEXT = VERSION_1.read_text()

@@ -169,7 +169,7 @@ def test_a_users_loss_can_index_by_class_and_use_other_parameters():
         ({"loss": "cross_entropy", "model": network(2, output="sigmoid")}, "leave the sigmoid out"),
         ({"loss": lambda p, y: cross_entropy(softmax(p), y), "model": network(2)}, "softmax out"),
         ({"loss": "hinge", "ys": [1] * 4, "model": network(output="sigmoid")}, "raw scores"),
-        ({"loss": lambda p, y: p * log(y), "ys": [1, 1, 1, -1], "seed": 0}, "ys row 3: log"),
+        ({"loss": lambda p, y: p * log(y), "ys": [1, 1, 1, -1], "seed": 0}, "ys row 3 is -1: log"),
     ],
 )
 def test_bad_input_is_named_before_any_weight_moves(change, message):

@@ -1,7 +1,8 @@
 """Neural networks, their losses and their optimizers."""
 
+from .embedding import Embedding
 from .history import History
-from .layers import MLP, Embedding, Layer, Neuron
+from .layers import MLP, Layer, Neuron
 from .losses import bce, bce_with_logits, cross_entropy, half_squared_error, hinge, mse
 from .module import Module
 from .optimizers import SGD, Adam

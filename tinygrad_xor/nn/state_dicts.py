@@ -10,7 +10,8 @@ from ..engine import Value, number_of
 from ..plumbing.floats import as_list, assign, describe
 from ..plumbing.settings import read_setting
 from .attributes import Path, spell, walk
-from .layers import MLP, Embedding, Layer, Neuron
+from .embedding import Embedding
+from .layers import MLP, Layer, Neuron
 from .module import Module, paths_of
 
 

@@ -1,41 +1,34 @@
 """The outputs and weights that `fit(..., record=True)` keeps for each epoch."""
 
-from functools import partial
+from collections.abc import Callable
+from typing import Any
 
 from ..engine import Value
 from ..nn.history import OWN_COLUMNS, History
-from ..nn.module import Module, modules_in
+from ..nn.module import Module
 from ..nn.state_dicts import arranged, numbers_in
-from .modes import mode
-from .objective import Objective
-from .prediction import predictor
 
 
-class Recorder:
-    """Finds the model's weights once, and reads them into the history after each epoch."""
+def recorder(model: Module, history: History) -> Callable[[list[Any]], None]:
+    """Return a function that adds an epoch's outputs, and the model's weights, to the history.
 
-    def __init__(
-        self, objective: Objective, history: History, epochs: int, jit: bool | None, backend: str
-    ) -> None:
-        model, self.history = objective.model, history
-        self.modules, self.columns = modules_in(model), _weight_columns(model.named_parameters())
-        self.predict = predictor(model, objective.inputs, epochs, jit, backend)
-        has_its_own = type(model).state_dict is not Module.state_dict
-        self.read_state = model.state_dict if has_its_own else partial(numbers_in, arranged(model))
+    Finding the weights takes longer than most epochs do, so that is done just once.
+    """
+    columns = _weight_columns(model.named_parameters())
+    tables = arranged(model) if type(model).state_dict is Module.state_dict else None
 
-    def begin_epoch(self) -> None:
-        with mode(self.modules, training=False):
-            self.outputs = self.predict()
+    def record(outputs: list[Any]) -> None:
+        state = numbers_in(tables) if tables else model.state_dict()
+        history.record(outputs, numbers_in(columns), state)
 
-    def end_epoch(self) -> None:
-        weights = {name: parameter.data for name, parameter in self.columns.items()}
-        self.history.record(self.outputs, weights, self.read_state())
+    return record
 
 
 def _weight_columns(named: dict[str, Value]) -> dict[str, Value]:
     """Head each weight's column with its label, if the labels tell them apart; else its place."""
-    for names in [str(p.label) for p in named.values()], list(named):
-        is_taken = [n in ("", *OWN_COLUMNS) or n.startswith("output") for n in names]
-        if len(set(names)) == len(names) and not any(is_taken):
+    labels = [str(parameter.label) for parameter in named.values()]
+    for names in labels, list(named):
+        any_is_taken = any(n in ("", *OWN_COLUMNS) or n.startswith("output") for n in names)
+        if len(set(names)) == len(names) and not any_is_taken:
             return dict(zip(names, named.values()))
     return {f"model.{name}": parameter for name, parameter in named.items()}

@@ -1,7 +1,6 @@
 """Finding the weights that a model uses, and that no step of training would move."""
 
 import warnings
-from collections.abc import Callable, Sequence
 from types import FunctionType, MemberDescriptorType, ModuleType
 from typing import Any
 
@@ -11,33 +10,52 @@ from ..nn.attributes import COMPUTED, Opener, Path, opener_of, spell, walk
 from ..nn.module import Module
 from ..operation import Op
 from ..transforms.trees import flatten
+from .data import some_positions
+from .objective import Objective
+
+ROWS_TRIED = 100  # to see whether the model uses a weight that it hides
+MADE_LATE = (
+    "was made on the first call that needed it, so the optimizer lacks it: "
+    "make it in __init__, or call the model on the data before you make the optimizer"
+)
+HIDDEN = (
+    "would be neither trained nor saved, since parameters() does not look in a set, a plain "
+    "object or a class attribute: keep it on self, alone or in a list, dict or Module"
+)
 
 
-def refuse_untrainable(
-    model: Module, trained: set[Value], began: int, calls: Sequence[Callable[[], Any]]
-) -> None:
-    """Raise if the model holds such a weight, unless the user left it out of `trained` by choice.
-
-    `calls` run the model on some rows. `began` is the moment before it was first called.
-    """
+def refuse_untrainable(objective: Objective, trained: set[Value]) -> None:
+    """Raise if the model holds such a weight, unless it was left out of `trained` by choice."""
+    model = objective.model
+    findable = _held_by(model, trained)
     lists_its_own = type(model).parameters is not Module.parameters  # and is believed
-    held = _held_by(model, trained, everywhere=not lists_its_own)
-    findable = _held_by(model, trained) if held else {}
-    suspects = {v for v in held if v.op or v not in findable or v.born > began}
-    # The model may merely keep a Value, such as its last result. So see whether it uses it again.
-    if all(value.op for value in suspects):
-        calls = calls[:1] if suspects else []
-    for call in calls:
-        for value in _older_nodes(next(clock), call()):
-            if value in suspects and value in _held_by(model, trained, everywhere=True):
-                raise ValueError(f"the model's {spell(held[value])} {_fault(value, findable)}")
+    held = findable if lists_its_own else _held_by(model, trained, everywhere=True)
+    faults = {}
+    rows_to_try = 0
+    for value in held:
+        if value.op:
+            faults[value], rows = COMPUTED, 1  # most often it is just the model's last result
+        elif value not in findable:
+            faults[value], rows = HIDDEN, ROWS_TRIED
+        elif value.born > objective.began:
+            faults[value], rows = MADE_LATE, len(objective.inputs)
+        else:
+            continue
+        rows_to_try = max(rows_to_try, rows)
+
+    # The model may merely keep a Value. So see whether it uses one, and then still holds it.
+    for row in some_positions(objective.inputs, rows_to_try) if faults else ():
+        for value in _older_nodes(next(clock), objective.output(row)):
+            if value in faults and value in _held_by(model, trained, everywhere=True):
+                raise ValueError(f"the model's {spell(held[value])} {faults[value]}")
 
 
-def warn_of_outside_weights(model: Module, own: set[Value], began: int, outputs: Any) -> None:
+def warn_of_outside_weights(objective: Objective, trained: set[Value]) -> None:
     """Say so if the model uses a weight that it does not hold, such as a global variable."""
-    others = [v for v in _older_nodes(began, outputs) if v.op is None and v not in own]
-    held = _held_by(model, own, everywhere=True) if others else {}  # and fixed by choice
-    if outside := [value for value in others if value not in held]:
+    used = _older_nodes(objective.began, objective.first_outputs)
+    fixed = [value for value in used if value.op is None and value not in trained]
+    held = _held_by(objective.model, trained, everywhere=True) if fixed else {}  # so by choice
+    if outside := [value for value in fixed if value not in held]:
         warnings.warn(
             f"the model uses {outside[0]!r}, which is in none of its attributes and so is not "
             "trained. Keep it in one; or, to hold it fixed, pass an optimizer of your own",
@@ -54,27 +72,15 @@ def _older_nodes(moment: int, output: Any) -> list[Value]:
 def _held_by(model: Module, skip: set[Value], everywhere: bool = False) -> dict[Value, Path]:
     """Return the `Value`s that a model holds, but for those in `skip`, with the way to each."""
     found = walk(model, Module, skip, _opener_of_anything if everywhere else opener_of)
-    return {v: path for path, v in found if isinstance(v, Value) and v not in skip}
+    return {part: path for path, part in found if isinstance(part, Value) and part not in skip}
 
 
-def _fault(weight: Value, findable: dict[Value, Path]) -> str:
-    if weight.op:
-        return COMPUTED
-    if weight in findable:
-        return (
-            "was made on the first call, so the optimizer lacks it: "
-            "make it in __init__, or call the model before you make the optimizer"
-        )
-    return (
-        "would be neither trained nor saved, since parameters() does not look in a set, a plain "
-        "object or a class attribute: keep it on self, alone or in a list, dict or Module"
-    )
-
-
-def _opener_of_anything(holder: type, kind: type) -> Opener | None:
+def _opener_of_anything(holder: type, module: type) -> Opener | None:
+    """Say how to look into all that `parameters()` does, and into sets and plain objects too."""
     if issubclass(holder, set | frozenset):
         return "", lambda items: dict(enumerate(items))  # its members have no names
-    if (usual := opener_of(holder, kind)) and not usual[0].startswith("."):
+    usual = opener_of(holder, module)
+    if usual and usual[0].startswith("["):  # a container, which has no attributes of interest
         return usual
     is_opaque = issubclass(holder, Value | Op | FunctionType | ModuleType)
     if is_opaque or package_of(holder.__module__) in LIBRARIES:  # such as a frame, or a figure
@@ -82,10 +88,10 @@ def _opener_of_anything(holder: type, kind: type) -> Opener | None:
     return ".{}", _all_attributes
 
 
-def _all_attributes(thing: Any) -> dict[str, Any]:
+def _all_attributes(thing: object) -> dict[str, Any]:
     """Return an object's attributes, those of its class included."""
     found: dict[str, Any] = {}
-    for owner in [*type(thing).__mro__[-2::-1], thing]:  # from just below `object`
+    for owner in [*reversed(type(thing).__mro__[:-1]), thing]:  # all but `object`
         for name, part in getattr(owner, "__dict__", {}).items():
             is_slot = type(part) is MemberDescriptorType and owner is not thing
             if not str(name).startswith("__") and type(part) is not FunctionType:
