@@ -146,6 +146,11 @@ def test_a_value_takes_a_label():
     assert (Value(2, label="a").label, Value(2).label) == ("a", "")
 
 
+def test_its_weights_are_labelled_as_the_full_engines():
+    ours, theirs = ([p.label for p in kind(2, [2, 1]).parameters()] for kind in (MLP, full.MLP))
+    assert ours == theirs and ours[4] == "L0.N1.w1"
+
+
 def test_each_leaf_says_what_it_is_and_an_input_is_one_node():
     leaves, to_visit = set(), [0.5 * (MLP(2, [3, 1])([4.0, 5.0]) - Value(1))]
     while to_visit:
@@ -153,5 +158,5 @@ def test_each_leaf_says_what_it_is_and_an_input_is_one_node():
         to_visit += [source for source, _ in node.edges]
         if not node.edges:
             leaves.add(node)
-    kinds = Counter(leaf.op for leaf in leaves)
-    assert kinds == {"weight": 9, "bias": 4, "input": 2, "constant": 1, "": 1}
+    kinds = Counter(leaf.op for leaf in leaves if ".w" not in leaf.label)
+    assert kinds == {"bias": 4, "input": 2, "constant": 1, "": 1}

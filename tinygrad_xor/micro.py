@@ -60,8 +60,7 @@ class Value:
         return Value(out, (self, slope), op=f"** {n}")
 
     def exp(self) -> Value:
-        out = math.exp(self.data)
-        return Value(out, (self, out), op="exp")
+        return Value(math.exp(self.data), (self, math.exp(self.data)), op="exp")
 
     def log(self) -> Value:
         return Value(math.log(self.data), (self, 1 / self.data), op="log")
@@ -112,10 +111,10 @@ def as_value(x: Value | float, op: str = "constant") -> Value:
 
 class Neuron:
     """A weighted sum, bent by tanh. Without a bend, a whole network would be one weighted sum."""
-    def __init__(self, nin: int, nonlin: bool = True) -> None:
+    def __init__(self, nin: int, nonlin: bool = True, label: str = "") -> None:
         # The weights start at random, so that the neurons of a layer learn different things.
-        self.w = [Value(random.uniform(-1, 1), op="weight") for _ in range(nin)]
-        self.b = Value(0.0, op="bias")
+        self.w = [Value(random.uniform(-1, 1), label=f"{label}w{i}") for i in range(nin)]
+        self.b = Value(0.0, op="bias", label=f"{label}b")
         self.nonlin = nonlin
 
     def __call__(self, x: Iterable[Value | float]) -> Value:
@@ -128,8 +127,8 @@ class Neuron:
 
 class Layer:
     """Neurons side by side, on the same inputs. It returns a list, or a Value if it has one."""
-    def __init__(self, nin: int, nout: int, nonlin: bool = True) -> None:
-        self.neurons = [Neuron(nin, nonlin) for _ in range(nout)]
+    def __init__(self, nin: int, nout: int, nonlin: bool = True, label: str = "") -> None:
+        self.neurons = [Neuron(nin, nonlin, label=f"{label}N{i}.") for i in range(nout)]
 
     def __call__(self, x: Iterable[Value | float]) -> Any:
         inputs = [as_value(xi, op="input") for xi in x]
@@ -143,9 +142,10 @@ class Layer:
 class MLP:
     """Layers in a row. The last is linear, so that the output is not held between -1 and 1."""
     def __init__(self, nin: int, sizes: list[int]) -> None:
-        nins = [nin, *sizes[:-1]]  # each later layer reads the outputs of the one before it
-        self.layers = [Layer(nins[i], sizes[i]) for i in range(len(sizes) - 1)]
-        self.layers.append(Layer(nins[-1], sizes[-1], nonlin=False))
+        self.layers = []
+        for i, nout in enumerate(sizes):
+            self.layers.append(Layer(nin, nout, nonlin=(i < len(sizes) - 1), label=f"L{i}."))
+            nin = nout  # the next layer reads this one's outputs
 
     def __call__(self, x: Any) -> Any:
         for layer in self.layers:
