@@ -9,18 +9,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from math import isfinite
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
+from ..engine import Value
 from ..guards import failure
-from ..ops import DOT, MUL
+from ..operation import Primitive
+from ..ops import DOT, IDENTITY, MUL
 
-if TYPE_CHECKING:
-    from ..engine import Value
-
-# An edge is the input's position, the Value there, and the slope in it. Nodes are in the order
-# of the forward pass, and those without edges are where it starts.
-Edge = tuple[int, "Value", Any]
-Graph = dict["Value", list[Edge]]
+Number = Any  # a float, a `Value`, or a stand-in of jit's
+# Plain tuples, since named ones would take twice as long to make
+Edge = tuple[int, Value, Number]  # an input's position, the `Value` there, and the slope in it
+Share = tuple[Value, Number, Number]  # a node that a term comes through, a rate, and a slope
+# Nodes are in the order of the forward pass, and those without edges are where it starts.
+Graph = dict[Value, list[Edge]]
 T = TypeVar("T")
 
 
@@ -28,72 +29,81 @@ def local_slopes(nodes: Iterable[Value], starts: Iterable[Value], on_values: boo
     """Keep the nodes that depend on `starts`, each with its slopes in the others that do."""
     graph: Graph = {start: [] for start in starts}
     for node in nodes:
-        if node.op is not None and node not in graph:
-            edges: list[Edge] = []
-            slopes = None
-            for position, source in enumerate(node.sources):
-                if source in graph:
-                    slopes = slopes or (
-                        _slopes_as_values(node, graph) if on_values else node.slopes
-                    )
-                    edges.append((position, source, slopes[position]))
-            if edges:
-                graph[node] = edges
+        if node.op is None or node in graph:
+            continue
+        edges: list[Edge] = []
+        slopes = None  # they are worked out only if some edge needs them
+        for position, source in enumerate(node.sources):
+            if source in graph:
+                if slopes is None:
+                    slopes = _slopes_as_values(node, graph) if on_values else node.slopes
+                edges.append((position, source, slopes[position]))
+        if edges:
+            graph[node] = edges
     return graph
 
 
-def reverse(graph: Graph, output: Value) -> dict[Value, Any]:
+def reverse(graph: Graph, output: Value) -> dict[Value, Number]:
     """Return the slope of `output` in each node that leads to it."""
-    grads: dict[Value, Any] = {}
-    shares: dict[Value, list[tuple[Value, Any, Any]]] = {output: [(output, 1.0, 1.0)]}
+    grads: dict[Value, Number] = {}
+    shares: dict[Value, list[Share]] = {output: [(output, 1.0, 1.0)]}
     for node in reversed(graph):
-        if (own := shares.pop(node, None)) is not None:
-            grads[node] = upstream = _add_up(own)
-            for _, source, slope in graph[node]:
-                if source in shares:
-                    shares[source].append((node, upstream, slope))
-                else:
-                    shares[source] = [(node, upstream, slope)]
+        if node not in shares:  # it does not lead to the output
+            continue
+        upstream = grads[node] = _add_up(shares.pop(node))
+        for _, source, slope in graph[node]:
+            shares.setdefault(source, []).append((node, upstream, slope))
     if hasattr(output, "note_gradients"):  # under jit, to name the variables of its source code
         output.note_gradients(grads)
     return grads
 
 
-def forward(graph: Graph, moves: Mapping[Value, Any]) -> dict[Value, Any]:
+def forward(graph: Graph, moves: Mapping[Value, Number]) -> dict[Value, Number]:
     """Return how fast each node moves, when the starting nodes move at the given speeds."""
     speeds = dict(moves)
     for node, edges in graph.items():
-        if shares := [(node, speeds[v], slope) for _, v, slope in edges if v in speeds]:
+        shares = [(node, speeds[source], slope) for _, source, slope in edges if source in speeds]
+        if shares:
             speeds[node] = _add_up(shares)
     return speeds
 
 
-def _add_up(shares: list[tuple[Value, Any, Any]]) -> Any:
-    """Return the sum of `rate * slope` over the shares, each of which comes through some node."""
+def _add_up(shares: list[Share]) -> Number:
+    """Return the sum of `rate * slope` over the shares. An error names the node at fault."""
     try:
         if len(shares) > 1:
             _, rates, slopes = zip(*shares)
             return DOT(*rates, *slopes, 0.0)
         [(_, rate, slope)] = shares
-        return rate if type(slope) is float and slope == 1 else MUL(rate, slope)
+        is_one = type(slope) is float and slope == 1
+        return rate if is_one else MUL(rate, slope)
     except (ValueError, ArithmeticError):
         for node, _, slope in shares:
             if type(slope) is float and not isfinite(slope):
                 raise failure(node, slope) from None
-        raise failure(shares[-1][0], 0.0) from None
+        last_node, _, slope = shares[-1]  # every slope is finite, so the sum overflowed
+        raise failure(last_node, slope) from None
 
 
-def _slopes_as_values(node: Value, wanted: Graph) -> Sequence[Any]:
+def _slopes_as_values(node: Value, wanted: Graph) -> Sequence[Number]:
     """Run a node's partials on the graph's own nodes, as the forward pass saw them."""
-    op, sources, numbers, out = node.op, node.sources, node.numbers, node
+    op = node.op
     assert op is not None
-    inputs = [
-        x if v is None else v if v.data is x else v - v.data + x  # its .data was changed since
-        for v, x in zip(sources, numbers)
-    ]
-    if op.partials and type(node.data) is float and node.data != op(*numbers):  # and so was this
-        out = op(*inputs)
-    return op.slopes((*inputs, out), [v if v in wanted else None for v in sources])
+    sources = node.sources
+    numbers = node.numbers
+    inputs = list(map(_as_it_was, sources, numbers))
+    has_moved = op.partials and type(node.data) is float and node.data != op(*numbers)
+    arguments = [*inputs, op(*inputs) if has_moved else node]
+    if isinstance(op, Primitive):  # a user's partials are written for Python's floats, not NumPy's
+        arguments = list(map(IDENTITY, arguments))
+    return op.slopes(arguments, [source if source in wanted else None for source in sources])
+
+
+def _as_it_was(source: Value | None, number: float) -> Number:
+    """Return an input with the number that it had, even if its `.data` was changed since."""
+    if source is None:
+        return number
+    return source if source.data is number else source - source.data + number
 
 
 # An infinite slope is harmless on a path that crosses a flat edge: see `guards.py`.
@@ -108,21 +118,25 @@ def carefully(sweep: Callable[[Graph], T], graph: Graph, outputs: Sequence[Value
     return sweep(without_flat_paths(graph, outputs))
 
 
-def careful_reverse(graph: Graph, output: Value) -> dict[Value, Any]:
+def careful_reverse(graph: Graph, output: Value) -> dict[Value, Number]:
     """Like `reverse`, but an infinite slope on a flat path does no harm."""
     return carefully(lambda kept: reverse(kept, output), graph, [output])
 
 
 def without_flat_paths(graph: Graph, outputs: Sequence[Value]) -> Graph:
     """Keep only the edges that lie on a path from a start to an output with no flat edge."""
-    moving: Graph = {}
+    moving: Graph = {}  # first, forwards: the nodes that move when a start does
     for node, edges in graph.items():
-        assert node.op is not None or not edges
-        numbers, sources = node.numbers, node.sources
-        live = [e for e in edges if e[1] in moving and not node.op.is_flat(e[0], numbers, sources)]  # type: ignore[union-attr]
+        sources = node.sources
+        numbers = node.numbers
+        live = [
+            (position, source, slope)
+            for position, source, slope in edges
+            if source in moving and node.op and not node.op.is_flat(position, numbers, sources)
+        ]
         if live or not edges:
             moving[node] = live
-    needed = set(outputs)
+    needed = set(outputs)  # then, backwards: those of them that move an output
     for node in reversed(moving):
         if node in needed:
             needed.update([source for _, source, _ in moving[node]])

@@ -18,8 +18,8 @@ from ..arrays import to_array
 from ..plumbing.arrays import is_array
 from ..plumbing.floats import is_time
 
-MAX_DEPTH = 100
-MAX_LEAVES = 10_000_000
+MAX_DEPTH = 100  # well within Python's limit on recursion
+MAX_LEAVES = 10_000_000  # as Values, so many take gigabytes
 
 ARRAY = "array"
 
@@ -52,14 +52,16 @@ def flatten(
     """
     if is_leaf and is_leaf(tree):
         return [tree], LEAF
-    if usual := flatten_table(tree):
-        return usual
+    table = flatten_table(tree)
+    if table:
+        return table
     if is_array(tree):
         return _flatten_array(tree, name)
     if isinstance(tree, Sequence | Iterator) and not isinstance(tree, list | tuple | str | bytes):
         tree = list(islice(tree, MAX_LEAVES + 1))
     leaves: list[Any] = []
     # A container that appears again is copied, not walked again: [x, x] can double 100 times.
+    # Each entry holds the container, so that its id stays its own, and where its leaves start.
     done: dict[int, tuple[object, int, Structure]] = {}
 
     def visit(part: Any, depth: int) -> Structure:
@@ -91,11 +93,14 @@ def flatten(
 
 
 def _flatten_array(array: Any, name: str, earlier: int = 0) -> tuple[list[Any], Structure]:
+    """Flatten an array of any library. `earlier` leaves have been found already."""
     if type(array).__name__ in ("matrix", "MaskedArray"):
         raise TypeError(f"{name} holds a {type(array).__name__}: pass a plain np.array")
     _refuse_too_many(earlier + prod(array.shape), name)
     flat = (array.to_numpy() if hasattr(array, "to_numpy") else array).reshape(-1)
-    entries = list(flat) if is_time(flat) else flat.tolist()
+    # tolist() would turn dates into plain counts, and Values into copies.
+    keeps_entries = is_time(flat) or flat.dtype == "object"
+    entries = list(flat.flat) if keeps_entries else flat.tolist()
     return entries, Structure(ARRAY, tuple(array.shape), (), len(entries))
 
 
@@ -107,13 +112,18 @@ def _refuse_too_many(count: int, name: str) -> None:
 def flatten_table(tree: Any) -> tuple[list[Any], Structure] | None:
     """Take the usual trees apart with no Python loop: a number, or one or more rows of numbers."""
     if type(tree) is not list:
-        return ([tree], LEAF) if type(tree) in _NUMBERS or hasattr(tree, "apply_op") else None
-    if (kinds := set(map(type, tree))) <= _NUMBERS:
+        is_number = type(tree) in _NUMBERS or hasattr(tree, "apply_op")
+        return ([tree], LEAF) if is_number else None
+    kinds = set(map(type, tree))
+    if kinds <= _NUMBERS:
         return list(tree), _list_of(len(tree), LEAF)
-    if kinds != {list} or len(set(map(len, tree))) > 1 or len(tree) * len(tree[0]) > MAX_LEAVES:
+    is_table = kinds == {list} and len(set(map(len, tree))) == 1
+    if not is_table or len(tree) * len(tree[0]) > MAX_LEAVES:
         return None
-    if set(map(type, leaves := list(chain.from_iterable(tree)))) <= _NUMBERS:
-        return leaves, _list_of(len(tree), _list_of(len(tree[0]), LEAF))
+    leaves = list(chain.from_iterable(tree))
+    if set(map(type, leaves)) <= _NUMBERS:
+        row = _list_of(len(tree[0]), LEAF)
+        return leaves, _list_of(len(tree), row)
     return None
 
 
@@ -138,16 +148,21 @@ def rebuild(structure: Structure, leaves: Iterable[Any]) -> Any:
         for key, item in zip(structure.keys, items, strict=True):
             mapping[key] = item
         return mapping
-    return items if kind is list else kind(*items) if hasattr(kind, "_fields") else kind(items)
+    if kind is list:
+        return items
+    is_named_tuple = hasattr(kind, "_fields")
+    return kind(*items) if is_named_tuple else kind(items)
 
 
 def split_arrays(structure: Structure) -> tuple[Structure, list[tuple[Any, int]]]:
     """Count each array as one leaf. Also list each leaf's shape (None for a number) and size."""
     if not structure.parts and structure.kind in (None, ARRAY):
-        return LEAF, [(structure.keys if structure.kind else None, structure.size)]
+        shape = structure.keys if structure.kind == ARRAY else None
+        return LEAF, [(shape, structure.size)]
     split = [split_arrays(part) for part in structure.parts]
     shapes = [shape for _, own in split for shape in own]
-    return structure._replace(parts=tuple([part for part, _ in split]), size=len(shapes)), shapes
+    parts = tuple([part for part, _ in split])
+    return structure._replace(parts=parts, size=len(shapes)), shapes
 
 
 def paths(structure: Structure) -> Iterator[tuple[Any, ...]]:
@@ -155,7 +170,9 @@ def paths(structure: Structure) -> Iterator[tuple[Any, ...]]:
     if structure.kind in (None, ARRAY):
         yield from product(*map(range, structure.keys))
     for i, part in enumerate(structure.parts):
-        yield from ((structure.keys[i] if structure.keys else i, *path) for path in paths(part))
+        key = structure.keys[i] if structure.keys else i
+        for path in paths(part):
+            yield key, *path
 
 
 def places(structure: Structure, name: str = "x") -> Iterator[str]:
@@ -180,7 +197,7 @@ def check_leaves(
     checked: list[Any] = []
     try:
         checked.extend(map(check, leaves))
-    except (TypeError, ValueError, OverflowError) as error:
+    except (TypeError, ValueError, OverflowError) as error:  # `checked` has those that passed
         place = next(islice(places(structure, name), len(checked), None))
         raise type(error)(f"{place}: {error}") from None
     return checked
