@@ -1,8 +1,13 @@
-"""Making an array of results. NumPy is imported only once the user has passed an array in."""
+"""What the core knows of NumPy. It is imported only once the user has passed an array in."""
 
 from functools import cache
 from importlib import import_module
 from typing import Any
+
+
+def is_numpys(number: object) -> bool:
+    """Say whether this is a number of NumPy's, or a `Value` that stands for one."""
+    return getattr(number, "_is_numpys", False) or type(number).__module__ == "numpy"
 
 
 def to_array(entries: list[Any], shape: tuple[int, ...]) -> Any:
@@ -10,11 +15,13 @@ def to_array(entries: list[Any], shape: tuple[int, ...]) -> Any:
     import numpy as np
 
     kinds = set(map(type, entries))
-    dtype: Any = float if kinds <= {float, int} else object
-    array = np.fromiter(entries, type(entries[0]) if kinds in ({int}, {bool}) else dtype)
+    dtype: type = float if kinds <= {float, int} else object
+    if kinds in ({int}, {bool}):
+        [dtype] = kinds
+    array: Any = np.fromiter(entries, dtype).reshape(shape)
     if any(hasattr(kind, "apply_op") for kind in kinds):
-        array = array.view(numpy_dispatch().ValueArray)
-    return array.reshape(shape)
+        return numpy_dispatch().from_numpy(array)
+    return array
 
 
 @cache

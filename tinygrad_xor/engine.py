@@ -19,6 +19,7 @@ from operator import attrgetter
 from threading import RLock
 from typing import TYPE_CHECKING, Any
 
+from .arrays import is_numpys
 from .functions.special import FLOORDIV, MOD
 from .guards import finite_grads_or_error, refuse_if_stale
 from .operation import Op
@@ -26,9 +27,10 @@ from .ops import ABS, ADD, DIV, MUL, NEG, POW, SUB, VARIABLE
 from .plumbing.floats import finite, is_real
 from .protocols import ValueProtocols
 
-clock = count()
+clock = count()  # each node takes the next number, so it is always born after its inputs
 _PLAIN = {float, int}
-_new, _birth = object.__new__, attrgetter("born")
+_new = object.__new__
+_birth = attrgetter("born")
 _one_pass_at_a_time = RLock()  # a pass writes _seen and _total on nodes that threads may share
 
 
@@ -50,17 +52,23 @@ class Value(ValueProtocols):
         "_number", "_grad", "label", "op", "born",
         "_a", "_a_number", "_a_slope",  # the first input. _a is None for a plain number
         "_b", "_b_number", "_b_slope",  # the second input
-        "_wide",     # or else, for any number of inputs: (their Values, numbers, slopes)
-        "_seen",     # the last walk over the graph that came by
-        "_total",    # the gradient so far, during a backward pass
-        "__dict__",  # room for attributes of your own
+        "_wide",       # or else, for any number of inputs: (their Values, numbers, slopes)
+        "_seen",       # the last walk over the graph that came by
+        "_total",      # the gradient so far, during a backward pass
+        "_is_numpys",  # whether it compares as NumPy's numbers do: see protocols.py
+        "__dict__",    # room for attributes of your own
     )  # fmt: skip
 
     def __init__(self, data: float, *, label: str = "") -> None:
         leaf = self  # from Python 3.14 on, each name set as `self.name` makes every node larger
-        leaf._number, leaf._grad, leaf.label = finite(data), 0.0, label
-        leaf.op, leaf._wide = None, ((), (), ())  # no operation made it, so it has no inputs
-        leaf.born, leaf._seen = next(clock), None
+        leaf._number = finite(data)
+        leaf._grad = 0.0
+        leaf.label = label
+        leaf.op = None
+        leaf._wide = (), (), ()  # no operation made it, so it has no inputs
+        leaf.born = next(clock)
+        leaf._seen = None
+        leaf._is_numpys = False
 
     def backward(self) -> None:
         """Find the slope of this `Value` in everything that went into it.
@@ -106,18 +114,23 @@ class Value(ValueProtocols):
     def apply_op(self, op: Op, operands: Sequence[Any]) -> Value:
         """Make a node. Calling an `Op` on a `Value`, as in `tanh(x)`, leads here."""
         if len(operands) == 1 and type(self) is Value and op.partials:
-            return self._unary(op)
+            node = self._unary(op)
+            node._is_numpys = False  # our functions return Python's floats, also for NumPy's
+            return node
         return apply(op, operands)
 
     def _unary(self, op: Op) -> Value:
         """The short cut for one input, as `_binary` is for two."""
-        if type(self) is not Value:
+        if type(self) is not Value:  # a subclass may run operations in its own way
             return self.apply_op(op, (self,))
         try:
-            if isfinite(out := op.forward(x := self._number)):
-                return _node(op, out, self, x, op.partials[0](x, out), None, 0.0, 0.0)
+            x = self._number
+            out = op.forward(x)
+            if isfinite(out):
+                slope = op.partials[0](x, out)
+                return _node(op, out, self, x, slope, None, 0.0, 0.0, self._is_numpys)
         except (ArithmeticError, ValueError):
-            pass
+            pass  # `apply` knows what to do about it
         return apply(op, (self,))
 
     def _set_data(self, number: float) -> None:
@@ -146,7 +159,8 @@ def _chain_rule(nodes: list[Value]) -> None:
             if node._b is not None:
                 node._b._total += node._b_slope * node._total
         elif node.op is not None:
-            upstream, (sources, _, slopes) = node._total, node._wide
+            upstream = node._total
+            sources, _, slopes = node._wide
             for source, slope in zip(sources, slopes):
                 if source is not None:
                     source._total += slope * upstream
@@ -157,13 +171,15 @@ def topological_order(*outputs: Value, since: int = 0) -> list[Value]:
 
     `grad(f)` wants only what f made: it passes `since`, and the walk stops at any older node.
     """
-    nodes, pending = [], list(dict.fromkeys(outputs))
+    nodes = []
+    pending = list(dict.fromkeys(outputs))  # each of them once
     this_walk = object()  # marking the nodes is twice as fast as keeping a set of them
     with _one_pass_at_a_time:
         for node in pending:
             node._seen = this_walk
         while pending:
-            nodes.append(node := pending.pop())
+            node = pending.pop()
+            nodes.append(node)
             if node.born >= since:
                 for source in node._wide[0] if node._wide else (node._a, node._b):
                     if source is not None and source._seen is not this_walk:
@@ -187,8 +203,9 @@ def gradients(nodes: list[Value], variables: Sequence[Value]) -> list[float]:
 
 def apply(op: Op, operands: Sequence[Any]) -> Value:
     """Run an operation on any mix of `Value`s and plain numbers, and return its node."""
-    if op is VARIABLE and type(x := operands[0]) is float:  # `grad(f)` makes many of these
-        return _node(op, op.constant(x), None, x, 0.0, None, 0.0, 0.0)
+    if op is VARIABLE and type(operands[0]) is float:  # `grad(f)` makes many of these
+        number = op.constant(operands[0])
+        return _node(op, number, None, number, 0.0, None, 0.0, 0.0, False)
     sources: Any = operands
     numbers = [x._number for x in operands if type(x) is Value]
     if len(numbers) < len(operands):  # not all are Values, so look at each
@@ -203,7 +220,8 @@ def apply(op: Op, operands: Sequence[Any]) -> Value:
             else:  # it runs operations in its own way, as the stand-ins of `jit` do
                 return x.apply_op(op, operands)  # type: ignore[no-any-return]
     out = op.value(numbers)  # if that is not finite, this raises an error that names the call
-    return wide_node(op, out, sources, numbers, op.slopes((*numbers, out), sources))
+    slopes = op.slopes((*numbers, out), sources)
+    return wide_node(op, out, sources, numbers, slopes)
 
 
 def _binary(op: Op, a: Any, b: Any) -> Value:
@@ -211,39 +229,64 @@ def _binary(op: Op, a: Any, b: Any) -> Value:
     try:
         if type(a) is Value and type(b) is Value:
             x, y = a._number, b._number
-            if isfinite(out := op.forward(x, y)):
+            out = op.forward(x, y)
+            if isfinite(out):
                 slope_in_a, slope_in_b = op.partials
-                return _node(op, out, a, x, slope_in_a(x, y, out), b, y, slope_in_b(x, y, out))
+                return _node(
+                    op, out,
+                    a, x, slope_in_a(x, y, out),
+                    b, y, slope_in_b(x, y, out),
+                    a._is_numpys or b._is_numpys,
+                )  # fmt: skip
         elif type(a) is Value and type(b) in _PLAIN:
             x, y = a._number, float(b)
-            if isfinite(y) and isfinite(out := op.forward(x, y)):
-                return _node(op, out, a, x, op.partials[0](x, y, out), None, y, 0.0)
+            out = op.forward(x, y)
+            if isfinite(y) and isfinite(out):
+                return _node(op, out, a, x, op.partials[0](x, y, out), None, y, 0.0, a._is_numpys)
         elif type(a) in _PLAIN and type(b) is Value:
             x, y = float(a), b._number
-            if isfinite(x) and isfinite(out := op.forward(x, y)):
-                return _node(op, out, None, x, 0.0, b, y, op.partials[1](x, y, out))
+            out = op.forward(x, y)
+            if isfinite(x) and isfinite(out):
+                return _node(op, out, None, x, 0.0, b, y, op.partials[1](x, y, out), b._is_numpys)
     except (ArithmeticError, ValueError):
         pass
     value, other = (a, b) if isinstance(a, Value) else (b, a)
-    if hasattr(other, "apply_op") or is_real(other):
-        return value.apply_op(op, (a, b))
-    return NotImplemented  # type: ignore[no-any-return]  # Python then asks the other operand
+    if not (hasattr(other, "apply_op") or is_real(other)):
+        return NotImplemented  # type: ignore[no-any-return]  # Python then asks the other operand
+    node: Value = value.apply_op(op, (a, b))
+    node._is_numpys = is_numpys(a) or is_numpys(b)
+    return node
 
 
 def wide_node(op: Op, out: float, sources: Sequence[Any], numbers: Any, slopes: Any) -> Value:
     """Make a node with any number of inputs, whose value and slopes have been worked out."""
-    node = _node(op, out, None, 0.0, 0.0, None, 0.0, 0.0)
+    node = _node(op, out, None, 0.0, 0.0, None, 0.0, 0.0, False)
     node._wide = sources, numbers, slopes
     return node
 
 
-def _node(op: Op, out: float, a: Any, x: float, da: float, b: Any, y: float, db: float) -> Value:
+def _node(
+    op: Op, out: float,
+    a: Value | None, a_number: float, a_slope: float,
+    b: Value | None, b_number: float, b_slope: float,
+    is_numpys: bool,
+) -> Value:  # fmt: skip
+    """Make a node with one or two inputs."""
     node: Value = _new(Value)  # skips __init__, whose check has been made
-    node._number, node._grad, node.label = out, 0.0, ""
-    node.op, node._wide = op, None
-    node.born, node._seen = next(clock), None
-    node._a, node._a_number, node._a_slope = a, x, da
-    node._b, node._b_number, node._b_slope = b, y, db
+    node._number = out
+    node._grad = 0.0
+    node.label = ""
+    node.op = op
+    node.born = next(clock)
+    node._a = a
+    node._a_number = a_number
+    node._a_slope = a_slope
+    node._b = b
+    node._b_number = b_number
+    node._b_slope = b_slope
+    node._wide = None
+    node._seen = None
+    node._is_numpys = is_numpys
     return node
 
 

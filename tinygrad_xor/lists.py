@@ -18,12 +18,14 @@ from itertools import accumulate
 from operator import is_
 from typing import Any, overload
 
-from .arrays import to_array
+from .arrays import numpy_dispatch, to_array
 from .engine import Value, wide_node
 from .operation import Op, Unlisted, flat
 from .ops import DOT, exp, log1p, maximum, minimum
 from .plumbing.arrays import is_array
 from .plumbing.floats import describe
+
+Axis = int | tuple[int, ...] | None
 
 
 @overload
@@ -38,7 +40,8 @@ def dot(a: Iterable[Any], b: Iterable[Any], start: Any = 0.0) -> Any:
     >>> dot([1, 2], [3, 4], start=0.5)
     11.5
     """
-    a, b = _in_order(a, "dot"), _in_order(b, "dot")
+    a = _in_order(a, "dot")
+    b = _in_order(b, "dot")
     if len(a) != len(b):
         raise ValueError(f"dot needs two lists of one length, got {len(a)} and {len(b)}")
     return DOT(*a, *b, start)
@@ -52,54 +55,84 @@ def lookup(table: Sequence[Any], index: Any) -> Any:
     >>> lookup([[1.0, 2.0], [3.0, 4.0]], 1)
     [3.0, 4.0]
     """
+    if is_array(index) and index.shape:
+        raise TypeError(
+            "lookup takes one index, but got an array of them: write [lookup(table, i) for i in "
+            "indexes], or table[indexes] if the table is an array"
+        )
     if not hasattr(index.__class__, "__index__"):
         raise TypeError(f"an index must be a whole number, got {describe(index)}")
     if not 0 <= index < len(table):
         raise IndexError(f"the index must be from 0 to {len(table) - 1}, got {index}")
     if hasattr(index, "pick_from"):  # the compiler's stand-in for a number
         return index.pick_from(table)
-    return list(table[index]) if hasattr(table[0], "__len__") else table[index]
+    has_rows = hasattr(table[0], "__len__")
+    return list(table[index]) if has_rows else table[index]
 
 
 @overload
 def logsumexp(xs: Iterable[float]) -> float: ...  # type: ignore[overload-overlap]
 @overload
 def logsumexp(xs: Iterable[Value | float]) -> Value: ...
-def logsumexp(xs: Iterable[Any]) -> Any:
+@overload
+def logsumexp(xs: Iterable[Any], axis: Axis = None) -> Any: ...
+def logsumexp(xs: Iterable[Any], axis: Axis = None) -> Any:
     """Return log(exp(xs[0]) + exp(xs[1]) + ...), without overflow.
+
+    As in SciPy, the sum is over all the entries of an array, or else along `axis`.
 
     >>> logsumexp([1000, 0])
     1000.0
     """
-    if not (xs := _in_order(xs, "logsumexp")):
-        raise ValueError("logsumexp needs at least one number, got none")
-    return LOGSUMEXP(*xs)
+    if _needs_axes(xs, axis):
+        return numpy_dispatch().reduce_along(logsumexp, xs, axis)
+    return LOGSUMEXP(*_scores(xs, "logsumexp"))
 
 
 @overload
 def softmax(xs: Iterable[float]) -> list[float]: ...  # type: ignore[overload-overlap]
 @overload
 def softmax(xs: Iterable[Value | float]) -> list[Value]: ...
-def softmax(xs: Iterable[Any]) -> Any:
+@overload
+def softmax(xs: Iterable[Any], axis: Axis = None) -> Any: ...
+def softmax(xs: Iterable[Any], axis: Axis = None) -> Any:
     """Turn scores into probabilities: exp(x) / sum(exp(xs)) for each x. An array gives an array.
+
+    As in SciPy, the sum is over all the entries of an array, or else along `axis`.
 
     >>> softmax([1000, 1000])
     [0.5, 0.5]
     """
-    scores = _in_order(xs, "softmax")
-    if not scores:
-        raise ValueError("softmax needs at least one number, got none")
-    if all(isinstance(score, float | int) for score in scores):
-        ps = list(_probabilities(scores))
-    elif type(first := _softmax_op(0)(*scores)) is not Value:  # as under jit, which notes each
-        ps = [first, *[_softmax_op(i)(*scores) for i in range(1, len(scores))]]
-    else:  # the nodes share their inputs, and most will never be asked for their n slopes
-        sources, numbers = first.sources, first.numbers
-        ps = [
-            wide_node(_softmax_op(i), p, sources, numbers, _SlopesOnDemand(i, numbers))
-            for i, p in enumerate(_probabilities(numbers))
-        ]
+    if _needs_axes(xs, axis):
+        return numpy_dispatch().map_along(softmax, xs, axis)
+    ps = _softmax(_scores(xs, "softmax"))
     return to_array(ps, (len(ps),)) if is_array(xs) else ps
+
+
+def _softmax(scores: Sequence[Any]) -> list[Any]:
+    if all(isinstance(score, float | int) for score in scores):
+        return list(_probabilities(scores))
+    first = _softmax_op(0)(*scores)
+    if type(first) is not Value:  # under jit, which must note each result
+        return [first, *[_softmax_op(i)(*scores) for i in range(1, len(scores))]]
+    # The nodes share their inputs, and most will never be asked for their n slopes.
+    sources = first.sources
+    numbers = first.numbers
+    return [
+        wide_node(_softmax_op(i), p, sources, numbers, _SlopesOnDemand(i, numbers))
+        for i, p in enumerate(_probabilities(numbers))
+    ]
+
+
+def _needs_axes(xs: Iterable[Any], axis: Axis) -> bool:
+    return axis is not None or getattr(xs, "ndim", 1) != 1
+
+
+def _scores(xs: Iterable[Any], name: str) -> tuple[Any, ...]:
+    scores = _in_order(xs, name)
+    if not scores:
+        raise ValueError(f"{name} needs at least one number, got none")
+    return scores
 
 
 def _in_order(numbers: Iterable[Any], name: str) -> tuple[Any, ...]:
@@ -111,19 +144,23 @@ def _in_order(numbers: Iterable[Any], name: str) -> tuple[Any, ...]:
     return tuple(numbers)
 
 
-# Softmax ignores a shift of all its inputs, so the shift has no slope. exp is 0 well above -1e4.
-shifted = Op("shifted", lambda x, top: max(x - top, -1e4), lambda x, top, out: 1.0, flat)
+FAR_BELOW = -1e4  # exp is 0 long before this, and stopping here keeps x - top from overflowing
 
-_latest: tuple[Sequence[Any], list[Any]] = ((), [])  # all the results of one softmax ask for this
+# Softmax ignores a shift of all its inputs, so the shift has no slope.
+shifted = Op("shifted", lambda x, top: max(x - top, FAR_BELOW), lambda x, top, out: 1.0, flat)
+
+# The latest scores and their probabilities. Each of the n results of a softmax asks for the same.
+_latest: tuple[Sequence[Any], list[Any]] = ((), [])
 
 
 def _probabilities(scores: Sequence[Any]) -> list[Any]:
     global _latest
-    known, ps = _latest
-    if len(known) != len(scores) or not all(map(is_, known, scores)):
-        weights = _relative_weights(scores)[1]
+    known_scores, ps = _latest
+    if len(known_scores) != len(scores) or not all(map(is_, known_scores, scores)):
+        _, weights = _relative_weights(scores)
         total = _sum(weights)
-        _latest = scores, (ps := [weight / total for weight in weights])
+        ps = [weight / total for weight in weights]
+        _latest = scores, ps
     return ps
 
 
@@ -134,7 +171,9 @@ def _relative_weights(scores: Sequence[Any]) -> tuple[Any, list[Any]]:
 
 
 def _sum(terms: Sequence[Any]) -> Any:
-    return DOT(*terms, *[1.0] * len(terms), 0.0)
+    """Add the terms up in one node."""
+    ones = [1.0] * len(terms)
+    return DOT(*terms, *ones, 0.0)
 
 
 def _others(terms: Sequence[Any]) -> list[Any]:
@@ -147,7 +186,9 @@ def _others(terms: Sequence[Any]) -> list[Any]:
 def _top_and_rest(scores: Sequence[Any]) -> tuple[Any, Any]:
     """Return logsumexp in two parts, since adding them would round a small rest away."""
     top, weights = _relative_weights(scores)
-    return top, log1p(reduce(minimum, _others(weights)))  # the top's own weight is 1
+    # The top's own weight is 1, the largest. So the sum that leaves it out is the smallest.
+    all_but_the_top = reduce(minimum, _others(weights))
+    return top, log1p(all_but_the_top)
 
 
 def _logsumexp(*scores: Any) -> Any:
@@ -155,7 +196,7 @@ def _logsumexp(*scores: Any) -> Any:
     return top + rest
 
 
-LOGSUMEXP = Op("logsumexp", _logsumexp, gradient=lambda *arguments: softmax(arguments[:-1]))
+LOGSUMEXP = Op("logsumexp", _logsumexp, gradient=lambda *arguments: _softmax(arguments[:-1]))
 
 
 class SoftmaxOp(Unlisted):
@@ -169,10 +210,11 @@ class SoftmaxOp(Unlisted):
         return _probabilities(scores)[self.index]
 
     def _slopes(self, *arguments: Any) -> list[Any]:
-        i, ps = self.index, softmax(arguments[:-1])
-        minus_p = -ps[i]
-        slopes = [minus_p * q for q in ps[:i] + ps[i + 1 :]]
-        slopes.insert(i, ps[i] * _sum(ps[:i] + ps[i + 1 :]))
+        others = _softmax(arguments[:-1])
+        p = others.pop(self.index)
+        minus_p = -p
+        slopes = [minus_p * q for q in others]
+        slopes.insert(self.index, p * _sum(others))
         return slopes
 
 
@@ -183,7 +225,8 @@ class _SlopesOnDemand:
     """The slopes of one result of a softmax, as a list that is filled when it is first read."""
 
     def __init__(self, index: int, scores: Sequence[float]) -> None:
-        self.op, self.scores = _softmax_op(index), scores
+        self.op = _softmax_op(index)
+        self.scores = scores
 
     @cached_property
     def slopes(self) -> Sequence[float]:
@@ -197,20 +240,28 @@ class _SlopesOnDemand:
 
 
 def _cross_entropy(*numbers: Any) -> Any:
-    n = len(numbers) // 2  # the scores, then the target's probabilities
-    top, rest = _top_and_rest(numbers[:n])
-    # Each target comes first in its product, so that a 0 keeps a hopeless score from overflowing.
-    halves = [top / 2 - score / 2 for score in numbers[:n]]
-    return 2 * DOT(*numbers[n:], *halves, 0.0) + _sum(numbers[n:]) * rest
+    """Return the sum of target[j] * (logsumexp(scores) - scores[j])."""
+    n = len(numbers) // 2
+    scores, targets = numbers[:n], numbers[n:]
+    top, rest = _top_and_rest(scores)
+    # top - score could overflow for a hopeless score, even if its target is 0. Half of it cannot.
+    half_gaps = [top / 2 - score / 2 for score in scores]
+    return 2 * DOT(*targets, *half_gaps, 0.0) + _sum(targets) * rest
 
 
 def _cross_entropy_slopes(*arguments: Any) -> list[Any]:
     n = len(arguments) // 2
     scores, targets = arguments[:n], arguments[n:-1]
-    ps, total = softmax(scores), _sum(targets)
-    by_score = [p * (total - t) - t * rest for p, t, rest in zip(ps, targets, _others(ps))]
+    ps = _softmax(scores)
+    total = _sum(targets)
+    # This is p * total - target, with the sum of the other probabilities in the place of 1 - p.
+    in_scores = [
+        p * (total - target) - target * others
+        for p, target, others in zip(ps, targets, _others(ps))
+    ]
     top, rest = _top_and_rest(scores)
-    return by_score + [top - score + rest for score in scores]
+    in_targets = [top - score + rest for score in scores]
+    return in_scores + in_targets
 
 
 CROSS_ENTROPY = Op("cross_entropy", _cross_entropy, gradient=_cross_entropy_slopes)

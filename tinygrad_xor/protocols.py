@@ -1,4 +1,13 @@
-"""How a `Value` is inspected, compared, printed and copied. There is no calculus here."""
+"""How a `Value` is inspected, compared, printed and copied. There is no calculus here.
+
+A comparison must give what it would give on plain numbers, and there are two kinds of those:
+
+    ~(5.0 > 1) is -2,                    and (5.0 > 1) + (5.0 > 2) is 2
+    ~(np.float64(5) > 1) is False,       and the sum of two of NumPy's truths is True
+
+So each node notes in `_is_numpys` which kind of number it stands for. Whatever NumPy computes or
+puts in an array is NumPy's, and arithmetic passes that on, as it does on plain numbers.
+"""
 
 from __future__ import annotations
 
@@ -6,6 +15,7 @@ from collections.abc import Sequence
 from numbers import Number
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from .arrays import numpy_dispatch
 from .functions.methods import Methods
 from .operation import Op
 from .ops import VARIABLE
@@ -25,10 +35,11 @@ class ValueProtocols(Methods):
         _a: Any; _a_number: float; _a_slope: float  # noqa: E702
         _b: Any; _b_number: float; _b_slope: float  # noqa: E702
         _wide: tuple[Sequence[Any], Sequence[float], Sequence[float]] | None
-        _seen: object; _total: float  # noqa: E702
+        _seen: object; _total: float; _is_numpys: bool  # noqa: E702
         # fmt: on
 
     def _inputs(self) -> tuple[Sequence[Value | None], Sequence[float], Sequence[float]]:
+        """Return the sources, numbers and slopes, from whichever slots hold them."""
         if self._wide:
             return self._wide
         if self.op and len(self.op.partials) == 1:
@@ -61,23 +72,42 @@ class ValueProtocols(Methods):
         return tuple([x if v is None else v for v, x in zip(self.sources, self.numbers)])
 
     # fmt: off
-    def __lt__(self, other: Value | float) -> bool: return self.data < other
-    def __le__(self, other: Value | float) -> bool: return self.data <= other
-    def __gt__(self, other: Value | float) -> bool: return self.data > other
-    def __ge__(self, other: Value | float) -> bool: return self.data >= other
+    def __lt__(self, other: Value | float) -> bool: return self._truth(self.data < other)
+    def __le__(self, other: Value | float) -> bool: return self._truth(self.data <= other)
+    def __gt__(self, other: Value | float) -> bool: return self._truth(self.data > other)
+    def __ge__(self, other: Value | float) -> bool: return self._truth(self.data >= other)
     def __bool__(self) -> bool: return bool(self.data)
     # fmt: on
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, ValueProtocols):
-            return self.data == other
+            return self._truth(self.data == other)
         # Two weights that happen to be equal are still two weights: `p in params` needs that.
         if self is other or (self.op is None and other.op is None):
-            return self is other
-        return self.data == other.data and (_stands_for_float(self) or _stands_for_float(other))
+            return self._truth(self is other)
+        is_equal = self.data == other.data and (_stands_for_float(self) or _stands_for_float(other))
+        return self._truth(other._truth(is_equal))
 
     def __ne__(self, other: object) -> bool:
-        return not self == other if isinstance(other, ValueProtocols) else self.data != other
+        if not isinstance(other, ValueProtocols):
+            return self._truth(self.data != other)
+        return self._truth(other._truth(not self == other))
+
+    def _truth(self, answer: bool) -> bool:
+        """Return the answer to a comparison as NumPy's truth, if this number is NumPy's."""
+        if self._is_numpys and type(answer) is bool:  # it may be an array, or a stand-in of jit's
+            return numpy_dispatch().TRUTHS[answer]  # type: ignore[no-any-return]
+        return answer
+
+    def _become_numpys(self) -> None:
+        if self.op is not None:  # a leaf outlives the call, and must not depend on its past
+            self._is_numpys = True  # type: ignore[misc]  # the slot is in `Value`
+
+    @property
+    def __array_struct__(self) -> NoReturn:
+        """NumPy looks for this on all that it puts in an array: our only news of np.array([x])."""
+        self._become_numpys()
+        raise AttributeError("a Value is no array")
 
     __hash__ = object.__hash__
 
@@ -91,14 +121,17 @@ class ValueProtocols(Methods):
     def __reduce__(self) -> tuple[Any, ...]:
         if self.op is not None:
             raise TypeError("only a leaf Value can be copied or pickled: call .detach() first")
+        own_attributes = self.__dict__ or None
         slots = {"grad": self.grad, "label": self.label}
-        return type(self), (self.data,), (self.__dict__ or None, slots)
+        return type(self), (self.data,), (own_attributes, slots)
 
     def __float__(self) -> NoReturn:
         raise TypeError(
             "turning a Value into a float would drop its gradient. To read the number, as for a "
             "plot, write .data. To keep the gradient, leave out any cast such as dtype=float, and "
-            "use tinygrad_xor's exp(x) for math.exp(x); for a function that it lacks, see primitive"
+            "use tinygrad_xor's exp(x) for math.exp(x); for a function that it lacks, see "
+            "primitive. An array of floats, such as np.zeros(n) or np.eye(n), cannot hold Values: "
+            "make it with np.zeros_like(x, shape=...), or join the parts with np.stack or np.block"
         )
 
     def _no_such_hook(self, *anything: object) -> NoReturn:
@@ -115,9 +148,11 @@ Number.register(ValueProtocols)  # so that np.isscalar() says what it would say 
 
 def _stands_for_float(value: ValueProtocols) -> bool:
     """Say whether this would be a float, if the function being differentiated had got floats."""
-    pending, seen = [value], {value}
+    pending = [value]
+    seen = {value}
     while pending:
-        if (node := pending.pop()).op is None:
+        node = pending.pop()
+        if node.op is None:  # it depends on a weight, so it would have been a Value in any case
             return False
         if node.op is not VARIABLE:
             sources = {source for source in node.sources if source is not None} - seen

@@ -2,12 +2,14 @@
 
 import math
 
+import mpmath
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.special
+import scipy.stats
 
-from tinygrad_xor import Value, grad, jit, value_and_grad
+from tinygrad_xor import Value, grad, jit, lookup, value_and_grad
 from tinygrad_xor.numpy_support import dispatch
 from tinygrad_xor.operation import TABLE, Unlisted
 
@@ -17,6 +19,11 @@ UFUNCS = {
     for home in (np, scipy.special)
     for ufunc in vars(home).values()
     if isinstance(ufunc, np.ufunc)
+}
+FUNCTIONS = {
+    function
+    for function in [*vars(np).values(), *vars(np.linalg).values()]
+    if type(function) is type(np.sum) and function is not np.empty_like
 }
 NOT_FOR_REAL_NUMBERS = "bitwise_and bitwise_or bitwise_xor bitwise_count invert left_shift "
 NOT_FOR_REAL_NUMBERS += "right_shift gcd lcm isnat ldexp"
@@ -81,10 +88,8 @@ def _weighted_total(result):
     ids=["vector", "matrix", "two vectors", "mask and vector"],
 )
 def test_every_other_function_of_numpy_is_right_or_raises(arguments):
-    everything = [*vars(np).values(), *vars(np.linalg).values()]
-    functions = {f for f in everything if type(f) is type(np.sum)} - {np.empty_like}
     right = 0
-    for function in functions:
+    for function in FUNCTIONS:
 
         def f(x, function=function):
             return _weighted_total(function(*arguments(x)))
@@ -98,6 +103,33 @@ def test_every_other_function_of_numpy_is_right_or_raises(arguments):
             assert_as_on_floats(f, X)
             right += 1
     assert right > 30
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("gap", [np.nan, np.inf])
+@pytest.mark.parametrize(
+    "arguments",
+    [lambda x: [x], lambda x: [x.reshape(2, 2)], lambda x: [x, 1], lambda x: [X[[1, 0, 3]], x]],
+    ids=["vector", "matrix", "vector and number", "second of two"],
+)
+def test_with_a_gap_among_the_values_every_function_is_right_or_raises(arguments, gap):
+    def result_of(function, x):
+        result = function(*arguments(np.where([1, 0, 1, 1], x, gap)))
+        parts = result if isinstance(result, tuple | list) else [result]
+        return [float(getattr(y, "data", y)) for part in parts for y in np.ravel(part).tolist()]
+
+    wrong, right = set(), set()
+    for function in [*FUNCTIONS, *UFUNCS.values()]:
+        try:
+            found, expected = result_of(function, X * Value(1)), result_of(function, X)
+        except (TypeError, ValueError, IndexError, AttributeError, ArithmeticError):
+            continue
+        except SystemError:  # NumPy 1's convolve carries on after an error, and Python objects
+            continue
+        is_right = found == pytest.approx(expected, nan_ok=True)
+        (right if is_right else wrong).add(function.__name__)
+    assert wrong == set()
+    assert "atleast_1d" in right
 
 
 def test_a_new_entry_of_the_table_serves_the_ufunc_of_its_name(monkeypatch, request):
@@ -151,6 +183,10 @@ def _edit_in_place(x):
         lambda x: (np.outer(x, X) @ np.outer(X, x)).sum() + np.dot(x, 2).sum() + X.dot(x),
         lambda x: scipy.special.xlogy([0, 1, 1, 0], np.maximum(x, 0)[[1, 0, 2, 3]]).sum(),
         lambda x: np.tanh(np.array([x[0], x[1]])).sum() + np.exp(np.asarray(x)).sum(),
+        lambda x: np.linalg.norm(x, 3) + np.linalg.norm(x, 0.5, 0, True)[0] + np.var(x[0]),
+        lambda x: np.fmax(x, np.nan).sum() + np.fmin([np.nan, 0, 0, np.nan], x * x - 1).sum(),
+        lambda x: scipy.special.xlog1py([0, 2], np.stack([x[0] * 0 - 1, x[2]])).sum(),
+        lambda x: sum(f(np.where(X > 0, x, np.nan)) for f in (np.nansum, np.nanmean, np.nanmedian)),
         _edit_in_place,
     ],
 )
@@ -211,6 +247,10 @@ def test_a_masked_array_on_the_left_keeps_the_gradient():
         (lambda x: x * np.ma.array(X), "MaskedArray is not supported"),
         (lambda x: x * np.matrix(np.eye(4)), "matrix is not supported"),
         (lambda x: np.ones(4).__iadd__(x), "add cannot write Values into an array of float64"),
+        (lambda x: np.add.at(np.zeros(2), [0, 1, 0, 1], x), "add cannot write.*np.zeros_like"),
+        (lambda x: np.eye(4).__setitem__(0, x), r"np\.eye\(n\), cannot hold Values.*np.stack"),
+        (lambda x: lookup(x, np.array([0, 1])), r"one index.*table\[indexes\]"),
+        (lambda x: np.nan_to_num(np.where(X > 0, x, np.nan)), r"write np\.where\(np\.isfinite"),
         (lambda x: np.sum(x, dtype=np.float32), "dtype=float32 is not supported"),
         (lambda x: np.asarray(x, dtype=float), "would drop its gradient"),
     ],
@@ -223,3 +263,46 @@ def test_what_is_not_supported_says_so(f, message):
 def test_a_nan_is_not_lost_in_a_choice():
     with pytest.raises(ValueError, match="nan"):
         np.maximum(X * Value(1), math.nan)
+
+
+@pytest.mark.parametrize("order", [np.sort, np.argsort, np.argmax, np.median, lambda x: x.argmin()])
+def test_an_ordering_refuses_nan(order):
+    with pytest.raises(ValueError, match="in order together with nan"):
+        grad(lambda x: np.ravel(order(np.where([1, 0, 1], x, np.nan)))[0])(np.array([3.0, 9, 1]))
+
+
+def test_dot_ignores_labels_as_it_does_on_floats():
+    frame = pd.DataFrame([[1.0, 0], [0, 1]], index=[1, 0])
+    series = pd.Series([1.0, 3], index=[0, 1])
+    value, gradient = value_and_grad(lambda w: ((np.dot(frame, w) - series) ** 2).sum())(
+        np.array([1.0, 3])
+    )
+    assert value == 0 and gradient.tolist() == [0, 0]
+
+
+@pytest.mark.parametrize(
+    "point", [(1, 1e17), (1e17, 1), (0.5, 990), (0.5, 1001), (600, 500), (-2.5, 1e9), (1e8, 1e12)]
+)
+def test_betaln_keeps_its_digits_for_a_large_argument(point):
+    value, gradient = value_and_grad(scipy.special.betaln, argnums=(0, 1))(*point)
+    with mpmath.workdps(60):
+        a, b = map(mpmath.mpf, point)
+        assert value == pytest.approx(float(mpmath.log(abs(mpmath.beta(a, b)))), rel=1e-11)
+        slopes = [float(mpmath.digamma(x) - mpmath.digamma(a + b)) for x in (a, b)]
+    assert gradient == pytest.approx(slopes, rel=1e-11, abs=0)
+
+
+def test_another_librarys_array_gets_its_turn():
+    class Other:
+        def __array_function__(self, function, types, args, options):
+            return "its result"
+
+    assert np.concatenate([X * Value(1), Other()]) == "its result"
+
+
+@pytest.mark.parametrize("f", [scipy.special.logsumexp, scipy.stats.norm.logpdf])
+def test_an_error_within_scipy_gives_the_cure_once(f):
+    with pytest.raises((TypeError, ValueError)) as caught:
+        grad(lambda y: grad(lambda x: f(x).sum())(y).sum())(X)
+    [note] = caught.value.__notes__
+    assert "tinygrad_xor's logsumexp" in note and "norm.logpdf" in note

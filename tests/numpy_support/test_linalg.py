@@ -70,3 +70,16 @@ def test_compiled_code_follows_a_change_of_pivot():
 def test_a_singular_matrix_or_a_wrong_shape_raises_numpys_error(f, a):
     with pytest.raises(LinAlgError):
         f(np.array(a) * Value(1))
+
+
+def test_det_refuses_a_pivot_that_is_only_rounding_error():
+    with pytest.raises(LinAlgError, match="nearly singular"):
+        hessian(det)(np.array([[0.1, 0.3, 0.5], [0.2, 0.6, 0.1], [0.7, 2.1, 0.9]]))
+    assert grad(det)(np.diag([1e-30, 1.0])).tolist() == [[1, 0], [0, 1e-30]]  # small, but exact
+
+
+@pytest.mark.skipif(np.__version__ < "2", reason="upper= came with NumPy 2")
+def test_the_upper_cholesky_factor_reads_the_upper_triangle():
+    a = np.triu(POSITIVE)
+    value, _ = jvp(lambda a: cholesky(a, upper=True), a, DIRECTION)
+    assert value == close(cholesky(a, upper=True))
