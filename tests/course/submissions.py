@@ -190,10 +190,13 @@ RIGHT = {
     "a neuron from sum": neuron("return (sum(w * xs[i] for i, w in enumerate(ws)) + b).tanh()"),
     **{f"tanh to {decimals} decimals": rounded_tanh(decimals) for decimals in range(8, 16)},
     "all to 6 decimals": CLOSURES.replace("= data, 0,", "= round(data, 6), 0,"),
+    "all to 8 decimals, and a tanh that magnifies it": (
+        CLOSURES.replace("= data, 0,", "= round(data, 8), 0,")
+        + "Number.tanh = lambda a: (a.exp() - (-a).exp()) / (a.exp() + (-a).exp())"),
     "zeroes after the step, and prints": descend(
         "loss.backward(); print(loss)", "for p in ps: p.data, p.grad = p.data - rate * p.grad, 0"
     ),
-}
+}  # fmt: skip
 
 # The source, the steps that it fails, and a part of the reason.
 WRONG = {
@@ -228,7 +231,7 @@ WRONG = {
         "    def back(): a.grad += y.data / a.data * y.grad\n"
         "    y._backward = back; return y\nNumber.relu = relu",
         "4", "ZeroDivisionError"),
-    "tanh to 4 decimals": (rounded_tanh(4), "4", "forward value is wrong"),
+    "tanh to 4 decimals": (rounded_tanh(4), "46", "forward value is wrong"),
     "exp returns a float": (method("exp", "return math.exp(a.data)", "a"), "4", "its new node"),
     "tanh's slope": (
         method("tanh", "return Value(math.tanh(a.data), (a, 1 - a.data ** 2))", "a"),
@@ -245,7 +248,8 @@ WRONG = {
     "gives up at a depth": (
         backward(HEAP.replace("while heap", "while heap and len(seen) < 1000")), "5", "comes out wrong"),
     "remembers old graphs": (
-        method("backward", RECURSIVE.strip().replace("order, self.grad = {},", "self.grad ="), "self, order={}"),
+        backward(HEAP.replace("source.grad +=", "if not hasattr(source, 'old'): source.grad +=")
+                 + "    for node in seen: node.old = True"),
         "5", "keep nothing from its last call"),
     "no bias": (neuron("return sum(w * x for w, x in zip(ws, xs)).tanh()"), "6", "tanh(bias"),
     "bias outside": (neuron("return sum(w * x for w, x in zip(ws, xs)).tanh() + b"), "6", "tanh(bias"),

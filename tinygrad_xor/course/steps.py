@@ -28,6 +28,7 @@ OPERATIONS = {
     ],
     4: ["a.exp()", "a.tanh()", "a.relu()"],
 }
+IN_A_NEURON = ["a + b", "a * b", "a.tanh()"]
 TOLERANCE = 1e-5  # for one operation: room for rounding to six decimals
 NETWORK_TOLERANCE = 1e-4  # a neuron adds up and multiplies the errors of its operations
 WEIGHTS = [0.5, -0.7, 0.2, 0.9, -0.4, 0.1]
@@ -54,7 +55,9 @@ class Steps:
         file = self.names["__file__"]
         if step == 5:
             return attempt(self.check_backward, file)
-        check = self.check_network if step == 6 else partial(self.check_operations, step)
+        check = (
+            self.check_network if step == 6 else partial(self.check_forms, OPERATIONS[step], step)
+        )
         # A fault in backward() belongs to step 5, so the other steps may pass with the starter's.
         with patch.object(self.Number, "backward", starter.Number.backward):
             with_starters = attempt(check, file)
@@ -64,6 +67,9 @@ class Steps:
             return ""
         with_own = attempt(check, file)
         return with_starters if with_own and self.has_edges else with_own
+
+    def grader(self, forms: list[str]) -> Grader:
+        return Grader(Engine(self.Number), forms, TOLERANCE)
 
     def working_joiners(self) -> list[str]:
         """Return those of a + b and a * b that have passed. They join nodes into larger graphs."""
@@ -80,11 +86,12 @@ class Steps:
 
     # Steps 1 to 4
 
-    def check_operations(self, step: int) -> str:
-        grader = Grader(Engine(self.Number), self.working_joiners() + OPERATIONS[step], TOLERANCE)
+    def check_forms(self, forms: list[str], step: int) -> str:
+        """Grade the forms that a step needs, and add those that pass to the `working` ones."""
+        grader = self.grader(self.working_joiners() + forms)
         report = grader.grade([])
         self.working += [form for form in report.passed if form not in self.working]
-        unmet = [form for form in OPERATIONS[step] if form not in report.passed]
+        unmet = [form for form in forms if form not in report.passed]
         if not unmet:
             return ""
         if not report.faults:
@@ -103,8 +110,13 @@ class Steps:
         if not joiners:
             return "To try backward() on a graph, a + b or a * b must work first."
         form = joiners[0]
-        grader = Grader(Engine(self.Number), self.working, TOLERANCE)
-        faults = grader.grade([], grader.in_larger_graphs).faults
+        grader = self.grader(self.working)
+
+        def in_graphs_of_arithmetic(forms: list[str]) -> None:
+            # A curve may lose digits on the numbers deep in a graph, by no fault of backward().
+            grader.in_larger_graphs([form for form in forms if form not in OPERATIONS[4]])
+
+        faults = grader.grade([], in_graphs_of_arithmetic).faults
         if faults and self.has_edges:  # the operations worked with the starter's backward()
             return str(faults[0]._replace(method=BACKWARD, also=()))
         if faults:
@@ -140,15 +152,17 @@ class Steps:
         for name in "neuron", "descend":
             if name not in self.names:
                 return f"Still to do: the function {name}."
-        with watched() as called:
+        if problem := self.check_forms(IN_A_NEURON, 6):
+            return problem
+        with watched():
             problem = self.check_neuron() or self.check_descend()
-        if problem:
-            return problem + self.earlier_fault(called, 6)
-        if hasattr(self.Number, "__iadd__"):
-            grader = Grader(Engine(self.Number), ["a + b"], TOLERANCE)
-            if faults := grader.grade([], grader.in_place).faults:
-                return str(faults[0])
-        return self.check_training()
+        return problem or self.check_plus_equals() or self.check_training()
+
+    def check_plus_equals(self) -> str:
+        if not hasattr(self.Number, "__iadd__"):
+            return ""  # Python falls back on +
+        grader = self.grader(["a + b"])
+        return "\n".join(map(str, grader.grade([], grader.in_place).faults))
 
     def check_neuron(self) -> str:
         for size in 2, 1, 6:

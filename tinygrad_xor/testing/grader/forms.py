@@ -5,6 +5,7 @@ So `__mul__` has the forms "a * b" and "a * 3", and "3 * a" is the form of `__rm
 """
 
 import re
+from functools import cache
 
 FUNCTIONS = "relu tanh exp log sigmoid sqrt sin cos tan atan log1p softplus"
 RARE = "asin acos sinh cosh asinh acosh atanh expm1 log2 log10 erf erfc lgamma"
@@ -57,6 +58,7 @@ def with_each_plain_number(form: str) -> list[str]:
     return [form]
 
 
+@cache
 def leaves(code: str) -> list[str]:
     """Return those of the names a, b, c and d that the code uses."""
     return sorted(set(re.findall(r"\b[abcd]\b", code)))

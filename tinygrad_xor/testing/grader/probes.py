@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dis
+import re
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Sequence
@@ -32,6 +33,7 @@ POINTS: list[Point] = [
 THREE_DIGITS = 1e-3
 LARGEST_INPUT = 40  # beyond it, a textbook formula may overflow, and that is no fault
 MAX_LINES = 2_000_000  # a probe that runs more lines of Python than this will never end
+UNSETTLED_CALL = re.compile(rf"\.({'|'.join(UNSETTLED)})\(")  # such as ".gelu("
 JUMP_TO_ITSELF = bytes([dis.opmap["JUMP_BACKWARD"], 1])  # all of `while True: pass`, in 3.11
 
 
@@ -150,7 +152,7 @@ class Engine:
     ) -> Mismatch | None:
         """Run each probe at each point, and return the first on which this engine is wrong."""
         for code, point in product(codes, points):
-            is_unsettled = any(f".{name}(" in code for name in UNSETTLED)
+            is_unsettled = UNSETTLED_CALL.search(code)
             expected = {} if is_unsettled else right_answers(code, backward, **point)
             if not (expected or is_unsettled):
                 continue
