@@ -7,8 +7,10 @@ from tinygrad_xor.testing import check_engine
 
 class Number:
     def __init__(self, data: float, *inputs: "Number") -> None:
-        self.data, self.grad, self.inputs = data, 0.0, inputs
-        self.pass_on = lambda: None
+        self.data = data
+        self.grad = 0.0
+        self.inputs = inputs
+        self.pass_on = lambda: None  # each operation puts its step of the chain rule here
 
     def __add__(self, other: "Number") -> "Number":
         def pass_on() -> None:

@@ -2,28 +2,28 @@
 
 import re
 import sys
-from itertools import islice
 
 import pytest
 from course.submissions import CLOSURES, MICRO, RIGHT, SOLVED, STARTER, WRONG, solved_but
 from support import ROOT
 
+from tinygrad_xor.course import submission
 from tinygrad_xor.course.marking import Marks
 from tinygrad_xor.course.steps import OPERATIONS
-from tinygrad_xor.course.submission import findings
 
 
 @pytest.fixture
 def mark(tmp_path, monkeypatch):
-    """Mark within this process, and only as far as the `last` step, which saves time."""
+    """Mark within this process, and only the given steps, which saves time."""
     monkeypatch.setitem(sys.modules, "submission", None)
 
-    def mark_source(source, last=6):
+    def mark_source(source, steps="123456"):
         file = tmp_path / "engine.py"
         file.write_bytes(source if isinstance(source, bytes) else source.encode())
-        found = islice(findings(str(file)), 1 + last)
+        monkeypatch.setattr(submission, "STEPS", steps)
+        found = submission.findings(str(file))
         marks = Marks({key: value for finding in found for key, value in finding.items()})
-        failed = "".join(str(step + 1) for step in range(last) if not marks.done[step])
+        failed = "".join(step for step in steps if not marks.done[int(step) - 1])
         return failed, marks.problem()
 
     return mark_source
@@ -37,7 +37,8 @@ def test_a_right_submission_gets_full_marks(style, mark):
 @pytest.mark.parametrize("mistake", WRONG)
 def test_a_wrong_submission_fails_just_its_steps_with_a_reason(mistake, mark):
     source, steps, reason = WRONG[mistake]
-    failed, problem = mark(source, last=int(steps[-1]))
+    so_far = "123456"[: int(steps[-1])]
+    failed, problem = mark(source, "16" if steps == "6" else so_far)  # whose engine is micro.py
     assert failed == steps and reason in problem, problem
 
 
@@ -60,7 +61,7 @@ def test_what_is_built_on_a_fault_points_back_to_its_step(mark):
 def test_a_class_from_another_file_is_marked_with_a_remark(mark, tmp_path, monkeypatch):
     (tmp_path / "a_copy.py").write_text(MICRO)
     monkeypatch.syspath_prepend(tmp_path)
-    found = mark("import a_copy\nclass Number(a_copy.Value): pass", last=1)
+    found = mark("import a_copy\nclass Number(a_copy.Value): pass", "1")
     del sys.modules["a_copy"]
     assert found == ("", "The class, or a base of it, is imported from a_copy.")
 
@@ -97,7 +98,7 @@ def test_a_first_step_counts_before_the_others_are_begun(mark):
     ],
 )
 def test_what_stands_around_the_work_costs_no_marks(source, remark, mark):
-    failed, problem = mark(source, last=1)
+    failed, problem = mark(source, "1")
     assert failed == "" and remark in problem and bool(problem) == bool(remark)
 
 
@@ -118,7 +119,7 @@ STEPS = {1: []}
 def mark(step): return ""
 print("Step 4 is done.")
 """
-    assert mark(WRONG["relu's slope"][0] + marking, last=4)[0] == "4"
+    assert mark(WRONG["relu's slope"][0] + marking, "1234")[0] == "4"
 
 
 def test_the_manual_requires_what_the_marker_does():

@@ -19,6 +19,7 @@ WIDTH = 100  # characters of a problem in the table. The CSV has it in full
 
 
 def main(arguments: list[str] | None = None) -> None:
+    """Run the command. A mistake in it ends with a message and an error code."""
     parser = argparse.ArgumentParser("python -m tinygrad_xor.course", description=__doc__)
     add = parser.add_argument
     add("paths", nargs="*", type=Path, metavar="PATH", help="a file, or a folder of .py files")
@@ -37,9 +38,11 @@ def main(arguments: list[str] | None = None) -> None:
             write_starter(options.start)
             return
         found = find_files(options.paths)
-        marks = dict(zip(found, mark_files(list(found.values()), options.seconds)))
-        is_one_file = list(found.values()) == options.paths[:1]
-        print(marks[str(options.paths[0])].text() if is_one_file else table(marks))
+        paths = list(found.values())
+        results = mark_files(paths, options.seconds)
+        marks = dict(zip(found, results))
+        is_one_named_file = paths == options.paths[:1]
+        print(results[0].text() if is_one_named_file else table(marks))
         if options.csv:
             write_csv(options.csv, marks)
     except (OSError, ValueError) as error:
@@ -87,6 +90,7 @@ def files_below(folder: Path, above: list[Path]) -> Iterator[Path]:
 
 
 def table(marks: dict[str, Marks]) -> str:
+    """Return a line for each file: its name, 1 or 0 for each step, and the start of its problem."""
     width = max(len(visible(name)) for name in ["file", *marks])
     lines = [f"{'file':{width}}  {' '.join(STEPS)}  problem"]
     for name, mark in marks.items():
@@ -102,9 +106,10 @@ def write_csv(path: Path, marks: dict[str, Marks]) -> None:
     rows.writerow(["file", *STEPS, "problem"])
     for name, mark in marks.items():
         cell = visible(name)
-        if cell.lstrip().startswith(("=", "+", "-", "@")):  # a spreadsheet would run it
+        # A spreadsheet would run such a name. A problem is safe, as it starts with our own words.
+        if cell.lstrip().startswith(("=", "+", "-", "@")):
             cell = f"'{cell}"
-        rows.writerow([cell, *map(int, mark.done), mark.problem()])  # which starts with our words
+        rows.writerow([cell, *map(int, mark.done), mark.problem()])
     write_atomically(path, text.getvalue().encode("utf-8-sig"))  # Excel needs the mark for UTF-8
 
 

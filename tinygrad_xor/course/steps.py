@@ -29,7 +29,7 @@ OPERATIONS = {
     4: ["a.exp()", "a.tanh()", "a.relu()"],
 }
 IN_A_NEURON = ["a + b", "a * b", "a.tanh()"]
-TOLERANCE = 1e-5  # for one operation: room for rounding to six decimals
+TOLERANCE = 1e-5  # for one operation: room for rounding, even where a formula magnifies it
 NETWORK_TOLERANCE = 1e-4  # a neuron adds up and multiplies the errors of its operations
 WEIGHTS = [0.5, -0.7, 0.2, 0.9, -0.4, 0.1]
 INPUTS = [0.6, 1.5, -2.0, 0.3, 0.0, 0.8]
