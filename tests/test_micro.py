@@ -158,5 +158,5 @@ def test_each_leaf_says_what_it_is_and_an_input_is_one_node():
         to_visit += [source for source, _ in node.edges]
         if not node.edges:
             leaves.add(node)
-    kinds = Counter(leaf.op for leaf in leaves if ".w" not in leaf.label)
-    assert kinds == {"bias": 4, "input": 2, "constant": 1, "": 1}
+    kinds = Counter(leaf.op for leaf in leaves)
+    assert kinds == {"weight": 9, "bias": 4, "input": 2, "constant": 1, "": 1}

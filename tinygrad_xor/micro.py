@@ -112,8 +112,8 @@ def as_value(x: Value | float, op: str = "constant") -> Value:
 class Neuron:
     """A weighted sum, bent by tanh. Without a bend, a whole network would be one weighted sum."""
     def __init__(self, nin: int, nonlin: bool = True, label: str = "") -> None:
-        # The weights start at random, so that the neurons of a layer learn different things.
-        self.w = [Value(random.uniform(-1, 1), label=f"{label}w{i}") for i in range(nin)]
+        self.w = [Value(random.uniform(-1, 1), op="weight", label=f"{label}w{i}")
+                  for i in range(nin)]  # random, so that each neuron learns something different
         self.b = Value(0.0, op="bias", label=f"{label}b")
         self.nonlin = nonlin
 
