@@ -91,13 +91,12 @@ class Steps:
         grader = self.grader(self.working_joiners() + forms)
         report = grader.grade([])
         self.working += [form for form in report.passed if form not in self.working]
-        unmet = [form for form in forms if form not in report.passed]
-        if not unmet:
+        if set(forms) <= set(report.passed):
             return ""
-        if not report.faults:
-            example = grader.mismatch(f"y = {unmet[0]}")
-            return f"Still to do: {', '.join(unmet)}.\n    {example}"
         reasons = []
+        if lacking := [form for form in forms if form in report.skipped]:
+            example = grader.mismatch(f"y = {lacking[0]}")
+            reasons.append(f"Still to do: {', '.join(lacking)}.\n    {example}")
         for fault in report.faults:
             pointer = self.earlier_fault({fault.method, *grader.built_on[fault.method]}, step)
             reasons.append(f"{fault.mismatch}{pointer}" if pointer else str(fault))
