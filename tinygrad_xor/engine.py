@@ -79,7 +79,7 @@ class Value(ValueProtocols):
             nodes = topological_order(self)
             refuse_if_stale(self, nodes)  # a second backward(), after the weights have moved
             _chain_rule(nodes)
-            grads = [v._grad + v._total if v.op is None else v._total for v in nodes]
+            grads = [node._grad + node._total if node.op is None else node._total for node in nodes]
             if not isfinite(sum(grads)):  # some slope was infinite, as that of sqrt is at 0
                 grads = finite_grads_or_error(nodes)
             for node, grad in zip(nodes, grads):
@@ -123,9 +123,10 @@ class Value(ValueProtocols):
         """The short cut for one input, as `_binary` is for two."""
         if type(self) is not Value:  # a subclass may run operations in its own way
             return self.apply_op(op, (self,))
+        forward = op.forward
         try:
             x = self._number
-            out = op.forward(x)
+            out = forward(x)
             if isfinite(out):
                 slope = op.partials[0](x, out)
                 return _node(op, out, self, x, slope, None, 0.0, 0.0, self._is_numpys)
@@ -153,13 +154,13 @@ def _chain_rule(nodes: list[Value]) -> None:
         node._total = 0.0
     nodes[-1]._total = 1.0
     for node in reversed(nodes):
+        upstream = node._total
         if node._wide is None:
             if node._a is not None:
-                node._a._total += node._a_slope * node._total
+                node._a._total += node._a_slope * upstream
             if node._b is not None:
-                node._b._total += node._b_slope * node._total
+                node._b._total += node._b_slope * upstream
         elif node.op is not None:
-            upstream = node._total
             sources, _, slopes = node._wide
             for source, slope in zip(sources, slopes):
                 if source is not None:
@@ -226,10 +227,11 @@ def apply(op: Op, operands: Sequence[Any]) -> Value:
 
 def _binary(op: Op, a: Any, b: Any) -> Value:
     """A short cut for an operator's usual cases. Anything else, errors too, is left to `apply`."""
+    forward = op.forward
     try:
         if type(a) is Value and type(b) is Value:
             x, y = a._number, b._number
-            out = op.forward(x, y)
+            out = forward(x, y)
             if isfinite(out):
                 slope_in_a, slope_in_b = op.partials
                 return _node(
@@ -240,12 +242,12 @@ def _binary(op: Op, a: Any, b: Any) -> Value:
                 )  # fmt: skip
         elif type(a) is Value and type(b) in _PLAIN:
             x, y = a._number, float(b)
-            out = op.forward(x, y)
+            out = forward(x, y)
             if isfinite(y) and isfinite(out):
                 return _node(op, out, a, x, op.partials[0](x, y, out), None, y, 0.0, a._is_numpys)
         elif type(a) in _PLAIN and type(b) is Value:
             x, y = float(a), b._number
-            out = op.forward(x, y)
+            out = forward(x, y)
             if isfinite(x) and isfinite(out):
                 return _node(op, out, None, x, 0.0, b, y, op.partials[1](x, y, out), b._is_numpys)
     except (ArithmeticError, ValueError):

@@ -12,7 +12,10 @@ if TYPE_CHECKING:
 
 
 def refuse_if_stale(output: Value, nodes: list[Value]) -> None:
-    """Catch the loop that calls `backward()` on one and the same loss after each step."""
+    """Catch the loop that calls `backward()` on one and the same loss after each step.
+
+    The first call only leaves a note on the output, so that a usual pass does not pay for this.
+    """
     if hasattr(output, "_has_been_swept"):
         for node in nodes:
             for source, number in zip(node.sources, node.numbers):
@@ -38,14 +41,18 @@ def finite_grads_or_error(nodes: list[Value]) -> list[float]:
     for node in reversed(nodes):
         if node.op is None and node in causes:
             raise causes[node]
-        if node.op and node in totals:
-            sources, numbers = node.sources, node.numbers
-            for i, (source, slope) in enumerate(zip(sources, node.slopes)):
-                if source is not None and not node.op.is_flat(i, numbers, sources):
-                    totals[source] = totals.get(source, 0.0) + slope * totals[node]
-                    if not isfinite(totals[source]) and source not in causes:
-                        causes[source] = causes.get(node) or failure(node, slope)
+        if node.op is None or node not in totals:
+            continue
+        sources = node.sources
+        numbers = node.numbers
+        for position, (source, slope) in enumerate(zip(sources, node.slopes)):
+            if source is None or node.op.is_flat(position, numbers, sources):
+                continue
+            totals[source] = totals.get(source, 0.0) + slope * totals[node]
+            if not isfinite(totals[source]) and source not in causes:
+                causes[source] = causes.get(node) or failure(node, slope)
     grads = [0.0 if node in causes else totals.get(node, 0.0) for node in nodes]
+    # A leaf adds to its earlier gradient. Unlike +, ADD raises if that sum overflows.
     return [grad if node.op else ADD(node.grad, grad) for node, grad in zip(nodes, grads)]
 
 

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Sequence
 from math import inf, isfinite, isinf, nan
 from typing import TYPE_CHECKING, Any, overload
 
-from .arrays import to_array
+from .arrays import numpy_dispatch
 from .plumbing.arrays import is_array
 from .plumbing.floats import finite
 
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 Rule = Callable[..., Any]
 
 TABLE: dict[str, Op] = {}  # the library's operations by name; each enters itself
+MOST_SHOWN = 8  # of an operation's inputs, in an error message
 
 
 class Op:
@@ -50,8 +51,13 @@ class Op:
         textbook: Rule | None = None,
     ) -> None:
         self.name = self.__name__ = name
-        self.forward, self.partials, self.gradient = forward, partials, gradient
-        self.symbol, self.__doc__, self.flat_if, self.textbook = symbol, doc, flat_if, textbook
+        self.forward = forward
+        self.partials = partials
+        self.symbol = symbol
+        self.__doc__ = doc
+        self.gradient = gradient
+        self.flat_if = flat_if
+        self.textbook = textbook
         if self.is_listed:
             TABLE[name] = self
 
@@ -64,29 +70,33 @@ class Op:
     def __call__(self, *operands: Any) -> Any:
         if len(operands) != len(self.partials) and self.partials:
             raise TypeError(f"{self} takes {len(self.partials)} input(s), got {len(operands)}")
+
+        # The two usual cases come first: nothing but floats, and a single Value.
         for operand in operands:
             if type(operand) is not float or not isfinite(operand):
                 break
         else:
             return self.value(operands)
         if len(operands) == 1 and hasattr(operand, "apply_op"):
-            return operand.apply_op(self, operands)  # a Value: it adds a node to its graph
-        value = None
+            return operand.apply_op(self, operands)  # it adds a node to its graph
+
+        a_value = None  # any operand that can make the node
         for operand in operands:
             if hasattr(operand, "apply_op"):
-                value = operand
-                if self.gradient:
+                a_value = operand
+                if self.gradient:  # such an operation never maps over lists, so look no further
                     break
             elif self.partials and _is_many(operand):
                 return self._map(operands)
-        if value is not None:
-            return value.apply_op(self, operands)
+        if a_value is not None:
+            return a_value.apply_op(self, operands)
         return self.value([self.constant(operand) for operand in operands])
 
     def value(self, numbers: Sequence[float]) -> float:
         """Run the forward function. The result is finite, or the error names the call."""
         try:
-            if isfinite(out := self.forward(*numbers)):
+            out = self.forward(*numbers)
+            if isfinite(out):
                 return out
             raise OverflowError
         except OverflowError:
@@ -94,7 +104,7 @@ class Op:
         except (ArithmeticError, ValueError) as error:
             kind = ZeroDivisionError if isinstance(error, ZeroDivisionError) else ValueError
             failure: Any = kind(f"{self.spell(numbers)} is undefined: {error}")
-            failure.reason = str(error)
+            failure.reason = str(error)  # for a caller who would rather name the place itself
             raise failure from None
 
     def slopes(self, arguments: Sequence[Any], sources: Sequence[object]) -> Sequence[Any]:
@@ -128,20 +138,19 @@ class Op:
 
     def spell(self, numbers: Sequence[float]) -> str:
         """Write out one call, such as `log(-1.0)`."""
-        return f"{self}({', '.join(map(repr, numbers[:8]))}{', ...' * (len(numbers) > 8)})"
+        shown = ", ".join(map(repr, numbers[:MOST_SHOWN]))
+        rest = ", ..." if len(numbers) > MOST_SHOWN else ""
+        return f"{self}({shown}{rest})"
 
     def _map(self, operands: Sequence[Any]) -> Any:
         """Apply the operation to each entry of lists or arrays. A single number serves them all."""
         if any(map(is_array, operands)):
-            import numpy as np
-
-            columns = np.broadcast_arrays(*[np.asarray(x, dtype=object) for x in operands])
-            results = [self(*entries) for entries in zip(*[column.flat for column in columns])]
-            return to_array(results, columns[0].shape) if columns[0].shape else results[0]
+            return numpy_dispatch().map_entries(self, operands)
         lengths = sorted({len(x) for x in operands if _is_many(x)})
         if len(lengths) > 1:
             raise ValueError(f"{self} needs lists of one length, got {lengths[0]} and {lengths[1]}")
-        return list(map(self, *[x if _is_many(x) else [x] * lengths[0] for x in operands]))
+        columns = [x if _is_many(x) else [x] * lengths[0] for x in operands]
+        return list(map(self, *columns))
 
     def __repr__(self) -> str:
         return self.name
@@ -160,7 +169,7 @@ class Primitive(Unlisted):
     """An operation that a user wrote."""
 
     def __reduce__(self) -> Any:
-        return self.name
+        return self.name  # pickle looks for it under this name, in the module that made it
 
 
 def primitive(name: str, forward: Callable[..., float], *partials: Rule) -> Op:
@@ -176,22 +185,26 @@ def primitive(name: str, forward: Callable[..., float], *partials: Rule) -> Op:
     if not (isinstance(name, str) and partials and all(map(callable, (forward, *partials)))):
         raise TypeError("primitive takes a name, a forward function and one partial per input")
 
-    def checked(rule: Rule) -> Rule:
-        def run(*args: Any) -> Any:
-            result = rule(*[x if hasattr(x, "apply_op") else finite(x) for x in args])
-            if hasattr(result, "apply_op") and hasattr(args[-1], "apply_op"):
-                return result
-            if isinstance(result, complex):
-                raise ValueError(f"the result is the complex number {result}")
-            if isinstance(result, float) and isinf(result):
-                raise OverflowError
-            return finite(result)
-
-        return run
-
-    op = Primitive(name, checked(forward), *map(checked, partials))
+    op = Primitive(name, _checked(forward), *map(_checked, partials))
     op.__module__ = sys._getframe(1).f_globals.get("__name__", "")  # where pickle will look
     return op
+
+
+def _checked(rule: Rule) -> Rule:
+    """Wrap a user's function, so that it takes and gives finite floats, or else `Value`s."""
+
+    def run(*args: Any) -> Any:
+        result = rule(*[x if hasattr(x, "apply_op") else finite(x) for x in args])
+        is_on_values = hasattr(args[-1], "apply_op")  # as for a higher derivative
+        if is_on_values and hasattr(result, "apply_op"):
+            return result
+        if isinstance(result, complex):
+            raise ValueError(f"the result is the complex number {result}")
+        if isinstance(result, float) and isinf(result):
+            raise OverflowError
+        return finite(result)
+
+    return run
 
 
 def flat(*arguments: object) -> float:

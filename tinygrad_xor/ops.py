@@ -34,7 +34,8 @@ tan   = Op("tan",   math.tan,   lambda x, out: 1 + out**2,  doc="The tangent, of
 
 
 # S-curves. Far from 0, the textbook's slopes fail in floats. So each slope is an operation of its
-# own, which finds the same number in a careful way.
+# own, which finds the same number in a careful way. The tests for 700 keep exp and cosh from
+# overflowing, which they do from about 710.
 
 def _tanh_slope(x: float) -> float:
     sech = 1.0 / math.cosh(x) if abs(x) < 700.0 else 0.0
@@ -152,7 +153,9 @@ def _dot_slopes(*arguments: Any) -> tuple[Any, ...]:
 
 def _dot_is_flat(i: int, x: Any, sources: Any) -> Any:
     n = len(x) // 2
-    return i < 2 * n and _is_plain_zero((i + n) % (2 * n), x, sources)
+    is_factor = i < 2 * n  # and not the start
+    partner = i + n if i < n else i - n
+    return is_factor and _is_plain_zero(partner, x, sources)
 
 
 DOT = Op("dot", _dot, gradient=_dot_slopes, flat_if=_dot_is_flat)

@@ -187,6 +187,7 @@ def _edit_in_place(x):
         lambda x: np.fmax(x, np.nan).sum() + np.fmin([np.nan, 0, 0, np.nan], x * x - 1).sum(),
         lambda x: scipy.special.xlog1py([0, 2], np.stack([x[0] * 0 - 1, x[2]])).sum(),
         lambda x: sum(f(np.where(X > 0, x, np.nan)) for f in (np.nansum, np.nanmean, np.nanmedian)),
+        lambda x: np.nanquantile(x, 0.3),
         _edit_in_place,
     ],
 )

@@ -85,6 +85,7 @@ def test_every_derivative_of_a_huber_loss_that_is_written_with_a_tilde():
 def test_a_python_float_keeps_its_bools_beside_numpy():
     def f(x):
         from_numpy = np.exp(x) + np.stack([x, x]).sum() + np.maximum(x, 0) + (x * np.ones(2))[0]
+        from_numpy += np.block([[x, x]]).sum() + np.positive(x)
         return 0 * from_numpy + ((x > 0) - (x < 0)) * x + ((x > 0) + (x > 1)) * x
 
     assert value_and_grad(f)(2.0) == (6, 3)

@@ -69,7 +69,9 @@ def _clip(x: float, low: float, high: float) -> float:
 
 def _clip_is_flat(i: int, numbers: Any, sources: Any) -> Any:
     x, low, high = numbers
-    return (x < low or x > high) if i == 0 else x > low if i == 1 else x < high
+    if i == 0:
+        return x < low or x > high
+    return x > low if i == 1 else x < high  # a bound that x is clear of has no effect
 
 
 clip = Op(

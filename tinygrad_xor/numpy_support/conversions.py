@@ -16,7 +16,9 @@ is_differentiating = ContextVar("is_differentiating", default=False)
 
 
 def for_numpy(x: Any) -> Any:
-    """Return something that may become NumPy's, without any effect on x."""
+    """Return something that may become NumPy's, without any effect on x or on what it lists."""
+    if type(x) is list or type(x) is tuple:
+        return type(x)(map(for_numpy, x))
     if isinstance(x, Value) and x.op and not x._is_numpys:
         return IDENTITY(x)
     return x

@@ -35,6 +35,7 @@ ADVICE = "See the NumPy section of the reference for what is, and `primitive` to
 SHORT_SUM = 4  # up to this many terms, a node for each is quicker than one `dot` for all
 LOGIC = {np.bitwise_and: np.logical_and, np.bitwise_or: np.logical_or, np.invert: np.logical_not}
 UFUNC_MODULES = "numpy._core.umath", "numpy.core.umath", "scipy.special"  # NumPy 2, 1, and SciPy
+_get_item = np.ndarray.__getitem__
 _NUMPY_SCALARS = {np.float64, np.bool_}
 _SCALARS = {Value, float, int, *_NUMPY_SCALARS}
 
@@ -108,7 +109,9 @@ class ValueArray(Array):
     argmin = _refusing_nan(np.ndarray.argmin)
 
     def __getitem__(self, index: Any) -> Any:
-        return _entries_from_numpy(np.ndarray.__getitem__(self, index))
+        entry = _get_item(self, index)
+        is_usual = type(entry) is Value and entry._is_numpys
+        return entry if is_usual else _entries_from_numpy(entry)
 
     def tolist(self) -> Any:
         return np.asarray(_each(for_python, self), dtype=object).tolist()
@@ -204,9 +207,8 @@ def _plain(x: Any) -> Any:
 
 def _argument(x: Any) -> Any:
     """Put a single `Value` in our array. NumPy would use a plain one, which never comes back."""
-    if type(x) is list or type(x) is tuple:
-        return type(x)(map(for_numpy, x))
-    return from_numpy(_plain(for_numpy(x))) if isinstance(x, Methods) else x
+    x = for_numpy(x)
+    return from_numpy(_plain(x)) if isinstance(x, Methods) else x
 
 
 def from_numpy(result: Any) -> Any:
@@ -318,7 +320,15 @@ def _matmul(a: Any, b: Any, **options: Any) -> Any:
     return np.fromiter(entries, object).reshape(shape)[()]  # with no axes, [()] gives the number
 
 
-# The axis= of `logsumexp` and `softmax`
+# The library's own functions, on arrays
+
+
+def map_entries(op: Op, operands: Sequence[Any]) -> Any:
+    """Apply an operation to each entry of arrays, which are broadcast as for a ufunc."""
+    columns = np.broadcast_arrays(*[np.asarray(for_numpy(x), dtype=object) for x in operands])
+    results = list(map(op, *[column.flat for column in columns]))
+    shape = columns[0].shape
+    return to_array(results, shape) if shape else results[0]
 
 
 def reduce_along(function: Callable[[list[Any]], Any], xs: Any, axis: Axis) -> Any:
@@ -436,9 +446,10 @@ def _slogdet(a: Any) -> Slogdet:
     return Slogdet(*np.moveaxis(pairs, -1, 0))
 
 
+_QUANTILES = np.quantile, np.percentile, np.nanquantile, np.nanpercentile
 _REPLACED: dict[Any, Callable[..., Any]] = {
     np.dot: _dot,
-    **{f: partial(_quantile, f) for f in (np.quantile, np.percentile, np.nanpercentile)},
+    **{f: partial(_quantile, f) for f in _QUANTILES},
     **{f: partial(_spread, f) for f in (np.var, np.std)},
     **{f: _refusing_nan(partial(_as_numpy_would, f)) for f in (np.searchsorted, np.lexsort)},
     np.nan_to_num: _nan_to_num,

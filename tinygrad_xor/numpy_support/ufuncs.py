@@ -108,11 +108,11 @@ def _xlog1py(x: Any, y: Any) -> Any:
 
 
 # fmt: off
-# For these, NumPy's own loop over objects calls the same operator.
+# For these, NumPy's own loop over objects calls the same operator. +x would be x itself.
 OPERATORS: Rules = {
     "add": operator.add, "subtract": operator.sub, "multiply": operator.mul,
     "divide": operator.truediv, "floor_divide": operator.floordiv, "remainder": operator.mod,
-    "power": operator.pow, "negative": operator.neg, "positive": operator.pos,
+    "power": operator.pow, "negative": operator.neg, "positive": for_numpy,
     "absolute": operator.abs,
 }
 
@@ -132,7 +132,7 @@ FUNCTIONS: Rules = {
     "arcsinh": special.asinh, "arccosh": special.acosh, "arctanh": special.atanh, "arctan2": atan2,
     "maximum": maximum, "minimum": minimum, "clip": _clip,
     "fmax": _ignoring_nan(maximum), "fmin": _ignoring_nan(minimum),
-    "fabs": abs, "conjugate": operator.pos, "float_power": POW, "logaddexp": LOGSUMEXP,
+    "fabs": abs, "conjugate": for_numpy, "float_power": POW, "logaddexp": LOGSUMEXP,
     "sign": _sign, "rint": _round_to_even, "floor": _floor,
     "ceil":       lambda x: -_floor(-x),
     "trunc":      lambda x: _sign(x) * _floor(abs(x)),

@@ -8,7 +8,8 @@ FilePath = str | os.PathLike[str]
 def write_atomically(path: FilePath, content: bytes) -> None:
     """Write as `open(path, "wb")` would, but beside the target, and swap the finished file in."""
     target = os.path.realpath(path)  # through a symbolic link
-    folder, exists = os.path.dirname(target), os.path.exists(path)
+    folder = os.path.dirname(target)
+    exists = os.path.exists(path)
     if exists and not (os.path.isfile(path) and os.access(folder, os.W_OK)):
         with open(path, "wb") as file:  # a pipe, a device, or a file that cannot be swapped
             file.write(content)

@@ -5,6 +5,8 @@ from math import isfinite
 from numbers import Complex, Number, Real
 from typing import Any
 
+LONGEST_SHOWN = 60  # characters of a wrong argument, in an error message
+
 
 def finite(number: Any) -> float:
     """Return any finite real number as a float, and refuse all else."""
@@ -14,7 +16,8 @@ def finite(number: Any) -> float:
         raise TypeError(f"expected a real number, got {describe(number)}")
     if hasattr(number, "tolist"):  # PyTorch's float() warns if the tensor has a gradient
         number = number.tolist()
-    if not isfinite(checked := float(number)):
+    checked = float(number)
+    if not isfinite(checked):
         raise ValueError(f"expected a finite number, got {number}")
     return checked
 
@@ -33,7 +36,8 @@ def is_real(thing: Any) -> bool:
 
 def is_time(thing: object) -> bool:
     """Say whether this holds NumPy's dates or durations, which would pass for counts of ticks."""
-    return getattr(getattr(thing, "dtype", None), "kind", None) in ("M", "m")
+    dtype = getattr(thing, "dtype", None)
+    return getattr(dtype, "kind", None) in ("M", "m")
 
 
 def as_list(items: Any) -> list[Any] | None:
@@ -58,7 +62,9 @@ def entries(items: Any) -> list[Any]:
 def describe(thing: object) -> str:
     """Name a wrong argument for an error message, briefly."""
     text = repr(thing)
-    return f"{text if len(text) <= 60 else text[:57] + '...'} (type {type(thing).__name__})"
+    if len(text) > LONGEST_SHOWN:
+        text = text[: LONGEST_SHOWN - len("...")] + "..."
+    return f"{text} (type {type(thing).__name__})"
 
 
 def assign(values: Sequence[Any], numbers: Sequence[float]) -> None:
