@@ -302,6 +302,7 @@ FLAT = [
 ]
 
 
+@pytest.mark.filterwarnings("ignore:jit runs")  # some of these cannot be compiled
 @pytest.mark.parametrize(("f", "point"), FLAT)
 def test_an_infinite_slope_behind_a_flat_edge_is_harmless(f, point):
     def g(x):

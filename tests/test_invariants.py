@@ -15,6 +15,8 @@ from support import WAYS_TO_RUN
 import tinygrad_xor as tx
 from tinygrad_xor import Value, jit, value_and_grad
 
+pytestmark = pytest.mark.filterwarnings("ignore:jit runs")  # as a few of the programs must
+
 SOURCES = ["x[0]", "x[1]", "x[2]", "a", "a", "b", "b", "2", "0.5", "0"]
 SOURCES += ["k", "box.k", "table[i]", "tx.lookup(table, i)", "array[1]", "data[0]", "helper()"]
 FORMS = ["@ + @", "@ * @", "@ - @", "@ / @", "-@", "abs(@)", "@ % 1.5", "max(@, @)", "@ ** 2"]

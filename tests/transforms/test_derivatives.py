@@ -264,6 +264,7 @@ def test_the_gradient_in_a_models_own_weights_points_to_backward():
         grad(lambda p: model([1, 2]) ** 2)(model.parameters())
 
 
+@pytest.mark.filterwarnings("ignore:jit runs")
 def test_a_gradient_taken_in_another_thread_is_still_nested():
     def f(x):
         with ThreadPoolExecutor(2) as pool:
