@@ -20,11 +20,11 @@ def to_array(entries: list[Any], shape: tuple[int, ...]) -> Any:
         [dtype] = kinds
     array: Any = np.fromiter(entries, dtype).reshape(shape)
     if any(hasattr(kind, "apply_op") for kind in kinds):
-        return numpy_dispatch().from_numpy(array)
+        return numpy_module("containers").from_numpy(array)
     return array
 
 
 @cache
-def numpy_dispatch() -> Any:
-    """Load the module that runs NumPy's functions on `Value`s."""
-    return import_module(".numpy_support.dispatch", __package__)
+def numpy_module(module: str) -> Any:
+    """Load one of the modules that run NumPy code on `Value`s."""
+    return import_module(f".numpy_support.{module}", __package__)

@@ -18,7 +18,7 @@ from itertools import accumulate
 from operator import is_
 from typing import Any, overload
 
-from .arrays import numpy_dispatch, to_array
+from .arrays import numpy_module, to_array
 from .engine import Value, wide_node
 from .operation import Op, Unlisted, flat
 from .ops import DOT, exp, log1p, maximum, minimum
@@ -85,7 +85,7 @@ def logsumexp(xs: Iterable[Any], axis: Axis = None) -> Any:
     1000.0
     """
     if _needs_axes(xs, axis):
-        return numpy_dispatch().reduce_along(logsumexp, xs, axis)
+        return numpy_module("axes").reduce_along(logsumexp, xs, axis)
     return LOGSUMEXP(*_scores(xs, "logsumexp"))
 
 
@@ -104,7 +104,7 @@ def softmax(xs: Iterable[Any], axis: Axis = None) -> Any:
     [0.5, 0.5]
     """
     if _needs_axes(xs, axis):
-        return numpy_dispatch().map_along(softmax, xs, axis)
+        return numpy_module("axes").map_along(softmax, xs, axis)
     ps = _softmax(_scores(xs, "softmax"))
     return to_array(ps, (len(ps),)) if is_array(xs) else ps
 

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Sequence
 from math import inf, isfinite, isinf, nan
 from typing import TYPE_CHECKING, Any, overload
 
-from .arrays import numpy_dispatch
+from .arrays import numpy_module
 from .plumbing.arrays import is_array
 from .plumbing.floats import finite
 
@@ -145,7 +145,7 @@ class Op:
     def _map(self, operands: Sequence[Any]) -> Any:
         """Apply the operation to each entry of lists or arrays. A single number serves them all."""
         if any(map(is_array, operands)):
-            return numpy_dispatch().map_entries(self, operands)
+            return numpy_module("axes").map_entries(self, operands)
         lengths = sorted({len(x) for x in operands if _is_many(x)})
         if len(lengths) > 1:
             raise ValueError(f"{self} needs lists of one length, got {lengths[0]} and {lengths[1]}")

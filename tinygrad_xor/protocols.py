@@ -15,7 +15,7 @@ from collections.abc import Sequence
 from numbers import Number
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from .arrays import numpy_dispatch
+from .arrays import numpy_module
 from .functions.methods import Methods
 from .operation import Op
 from .ops import VARIABLE
@@ -96,7 +96,7 @@ class ValueProtocols(Methods):
     def _truth(self, answer: bool) -> bool:
         """Return the answer to a comparison as NumPy's truth, if this number is NumPy's."""
         if self._is_numpys and type(answer) is bool:  # it may be an array, or a stand-in of jit's
-            return numpy_dispatch().TRUTHS[answer]  # type: ignore[no-any-return]
+            return numpy_module("containers").TRUTHS[answer]  # type: ignore[no-any-return]
         return answer
 
     def _become_numpys(self) -> None:

@@ -7,7 +7,7 @@ objects, as `np.array([a, b])` makes: there, `np.exp` calls each entry's method 
 from typing import Any, Self
 
 from .. import ops
-from ..arrays import numpy_dispatch
+from ..arrays import numpy_module
 from ..operation import Op
 from . import special
 
@@ -60,7 +60,7 @@ class Methods:
     # fmt: on
 
     def __array_ufunc__(self, *args: Any, **options: Any) -> Any:
-        return numpy_dispatch().call_ufunc(self, *args, **options)
+        return numpy_module("dispatch").call_ufunc(self, *args, **options)
 
     def __array_function__(self, *args: Any) -> Any:
-        return numpy_dispatch().call_function(self, *args)
+        return numpy_module("dispatch").call_function(self, *args)
