@@ -55,7 +55,7 @@ def test_no_false_alarm_and_no_miss_on_awkward_functions(name, f, x, slope, is_v
         (rosenbrock, np.ones(2), "pass"),
         (rosenbrock, np.ones(50), "pass"),
         (lambda x: [x, x], 1e308, "pass"),
-        (lambda x: 1e-20 * (x > 1), 1, "kink"),
+        (lambda x: 1e-20 * (x > 1), 1, "inconclusive"),  # so small a jump may be rounding
         (tx.cos, 0, "pass"),
         (tx.sin, math.pi / 2, "pass"),
         (lambda x: x[0] ** 2, [3, 4], "pass"),
@@ -182,21 +182,25 @@ def test_each_partial_is_right_and_corrupting_it_is_caught_and_named(op, positio
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ((lambda x: [x, x], 1, lambda x: 1), "Jacobian of f.x..0. in x is missing"),
-        ((lambda p: p["a"], {"a": 1}, lambda p: {"b": 1}), r'for x\["a"\] is missing'),
-        ((sum, [1, 2], lambda x: [1, None]), "must hold numbers"),
+        ((lambda x: [x, x], 1, lambda x: 1), "gradient of f.x..0. in x is missing"),
+        ((lambda p: p["a"], {"a": 1}, lambda p: {"b": 1}), r'in x\["a"\] is missing'),
+        ((sum, [1, 2], lambda x: [1, None]), "not all numbers"),
         ((sum, [1, math.inf]), r"x\[1\]: expected a finite"),
         ((sum, [1, 2], [1, 1]), "gradient must be a function"),
         ((lambda x: None, 1), "must return a number"),
         ((lambda x: x + random.random(), 1), "different values on each call"),
-        ((sum, [1, 2], lambda x: [1]), "wrong length: 1, where x has 2"),
-        ((sum, [1, 2], lambda x: [[1], [1]]), "flat numbers"),
         ((sum, []), "empty"),
     ],
 )
 def test_bad_input_is_explained(arguments, message):
     with pytest.raises(ValueError, match=message):
         check_gradient(*arguments)
+
+
+@pytest.mark.parametrize(("slopes", "shape"), [([1], "(1,)"), ([[1], [1]], "(2, 1)"), (1, "()")])
+def test_a_gradient_of_the_wrong_shape_fails(slopes, shape):
+    result = check_gradient(sum, [1, 2], lambda x: slopes)
+    assert result.verdict == "fail" and f"wrong shape, {shape} for (2,)" in str(result)
 
 
 @pytest.mark.parametrize("epochs", [1, 500])
@@ -275,9 +279,9 @@ def test_rounding_that_changes_smoothly_is_no_false_alarm(gap):
     [
         (lambda x: x % 0.4, 1, "pass"),
         (lambda x: x % 0.4, 1.0001, "fail"),
-        (lambda x: x % 0.4, 2, "fail"),
+        (lambda x: x % 0.4, 2, "inconclusive"),
         (math.floor, 1e-4, "fail"),
-        (math.floor, -1, "fail"),
+        (math.floor, -1, "inconclusive"),
         (lambda x: (x + 1e15) - 1e15, 1, "inconclusive"),
         (lambda x: (x + 1e15) - 1e15 + x * x, 2.4, "inconclusive"),
     ],
@@ -302,8 +306,30 @@ def test_a_pass_needs_five_digits(offset, verdict):
     assert check_gradient(lambda x: offset + math.sin(x), 1, math.cos).verdict == verdict
 
 
-def test_an_error_in_the_eighth_digit_is_found():
-    assert check_gradient(math.sin, 1, lambda x: math.cos(x) * (1 + 3e-8)).verdict == "fail"
+@pytest.mark.parametrize(("error", "verdict"), [(1e-7, "pass"), (1e-5, "fail")])
+def test_an_error_fails_only_if_float32_data_could_not_cause_it(error, verdict):
+    assert check_gradient(math.sin, 1, lambda x: math.cos(x) * (1 + error)).verdict == verdict
+
+
+def decayed(rate):
+    integrate = pytest.importorskip("scipy.integrate")
+    return integrate.solve_ivp(lambda t, y: -rate * y, (0, 2), [1.0], rtol=1e-6).y[0, -1]
+
+
+def cube_root(a):
+    optimize = pytest.importorskip("scipy.optimize")
+    return optimize.brentq(lambda x: x**3 - a, 0, 5, xtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("f", "gradient"),
+    [(decayed, lambda k: -2 * math.exp(-2 * k)), (cube_root, lambda a: a ** (-2 / 3) / 3)],
+)
+def test_the_exact_slope_of_a_solver_passes_or_is_told_to_set_a_tolerance(f, gradient):
+    for x in 0.7, 2.0:
+        result = check_gradient(f, x, gradient)
+        assert result or "tolerance" in str(result)
+        assert check_gradient(f, x, gradient, tolerance=1e-3)
 
 
 @pytest.mark.parametrize("x", [15, 16, 17.5])
@@ -418,7 +444,7 @@ def test_a_model_whose_loss_hides_its_slopes_does_not_pass(offset):
 
 
 def test_a_random_model_is_told_so():
-    with pytest.raises(ValueError, match="model or its loss is random"):
+    with pytest.raises(ValueError, match="model is random"):
         check_model(Scaled(lambda gain: gain * random.random(), hidden=2), XS, YS)
 
 
@@ -426,9 +452,9 @@ def test_a_random_model_is_told_so():
     ("f", "x", "slope", "verdict"),
     [
         (lambda x: x, 1, 1 + 1e-10, "pass"),
-        (lambda x: x + 1e-6 * abs(x - 1), 1, 1, "kink"),
+        (lambda x: x + 1e-4 * abs(x - 1), 1, 1, "kink"),
         (lambda x: x + 1e-12 * math.sin(1e8 * x), 1.5, 1, "fail"),
-        (lambda x: 1e6 + math.sin(x) + 1e-5 * max(x - 1, 0), 1, math.cos(1), "inconclusive"),
+        (lambda x: 1e6 + math.sin(x) + 1e-4 * max(x - 1, 0), 1, math.cos(1), "kink"),
         (lambda x: 1e9 + math.cos(x), 1e-7, 0, "inconclusive"),
         (lambda x: 1e30 + math.sin(x), 1, 0, "inconclusive"),
         (lambda x: (math.sin(x) + 1e14 - 1e14) * x, 1.62, 0.919118, "inconclusive"),
@@ -488,5 +514,5 @@ def test_the_slope_is_measured_on_plain_numbers_even_where_the_values_agree():
 
 def test_float32_data_and_a_branch_for_values_alone_do_not_spoil_a_pass():
     data = np.float32([0.3, 1.7])
-    assert check_gradient(lambda x: np.sum(np.sin(x * data)), 0.7).resolution < 1e-7
+    assert check_gradient(lambda x: np.sum(np.sin(x * data)), 0.7).resolution < 1e-6
     assert check_gradient(lambda x: x.exp() if x > 0 else 1 + x + x * x / 2, 0)

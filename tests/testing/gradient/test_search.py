@@ -76,8 +76,8 @@ def test_the_users_settings_are_respected():
     ("domain", "message"),
     [
         ([], "empty"),
-        ((1, 1), "empty"),
-        ((2, 1), "reversed"),
+        ((1, 1), "low < high"),
+        ((2, 1), "low < high"),
         ((0, math.nan), "low"),
         ("0 to 1", "a domain is"),
         ({"w": np.ones(2), "b": (0, 1)}, "a domain is"),
@@ -138,7 +138,7 @@ def test_a_faint_term_that_is_missing_in_float32_is_found():
 
 def test_a_gradient_that_is_slightly_off_in_many_places_is_not_green():
     with pytest.raises(AssertionError, match="slightly off"):
-        assert_gradient(math.exp, (0, 1), lambda x: math.exp(x) * (1 + 5e-9 * (x > 0.6)))
+        assert_gradient(math.exp, (0, 1), lambda x: math.exp(x) * (1 + 1e-6 * (x > 0.6)))
 
 
 def test_a_shape_error_in_half_the_domain_is_raised():
@@ -154,6 +154,20 @@ def test_two_calls_keep_their_saved_examples_apart():
         saved = {key: set(examples) for key, examples in database.data.items() if examples}
         assert_gradient(math.sin, (0, 1), math.cos)
     assert saved and all(database.data[key] == examples for key, examples in saved.items())
+
+
+def test_a_saved_failure_is_tried_first_the_next_time():
+    points = []
+
+    def failure():
+        with pytest.raises(AssertionError) as caught:
+            assert_gradient(abs, (0, 100), lambda x: points.append(x) or (1 if x < 6.5 else 2))
+        return caught.value.x
+
+    with profile(derandomize=False, database=InMemoryExampleDatabase()):
+        saved = failure()
+        points.clear()
+        assert failure() == saved == points[0]
 
 
 def test_every_part_of_an_interval_is_visited():

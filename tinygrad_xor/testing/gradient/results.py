@@ -1,17 +1,18 @@
 """Gather the verdicts on all the entries into one result, with its likely cause."""
 
-from __future__ import annotations
-
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from math import inf, nan
 
-from .directions import FEW, Examiner, Group
-from .hints import array_pattern, blame, pattern
+from .entries import Examiner, Findings
+from .flattening import Block, Layout
 from .precision import DOUBLE
 from .verdicts import Comparison
 
-MAX_LISTED = 5
+FROM_BEST_TO_WORST = ["pass", "inconclusive", "kink", "fail"]
+MOST_LINES = 5  # in the report on one array
+FITS_WITHIN = 4  # error bounds: a guess at the cause is made from measured numbers too
+NEAR_MISS = 0.01  # of the slope: a solver within f could be to blame for a smaller gap
 
 
 @dataclass(repr=False)
@@ -23,7 +24,7 @@ class CheckResult:
     """
 
     verdict: str
-    where: str
+    where: str = ""
     arguments: dict[str, Comparison] = field(default_factory=dict)
     hints: list[str] = field(default_factory=list)
     arrays: dict[str, str] = field(default_factory=dict)
@@ -38,79 +39,117 @@ class CheckResult:
         return "\n  ".join([f"{self.verdict} {self.where}", *self.findings, *self.hints])
 
 
-def judge(examiner: Examiner, groups: list[Group], names: list[str], where: str) -> CheckResult:
-    claim = examiner.claim
-    examiner.examine(groups)
-    everything = [found for group in groups for found in group.comparisons]
-    result = CheckResult(_worst(everything), where)
-    hints, coarsest = [claim.problem], max(examiner.precision, claim.precision)
-    if claim.edges is not None and (result.verdict == "fail" or claim.problem):
-        local, reason = blame(claim.edges)
-        if local != "fail" and claim.problem:  # the engine refused, as it should
-            return CheckResult("kink", where, hints=hints)
-        if local in ("kink", "inconclusive"):
-            return CheckResult(local, where, hints=[reason])
-        result.verdict = "fail"
-        cut = "no rule was found wrong: does f drop Values, with .data, detach() or pandas?"
-        hints += [*_causes(groups, examiner), reason or cut]
-    elif result.verdict == "fail":
-        hints += _causes(groups, examiner)
-    elif result.verdict == "inconclusive":
-        hints.append("the values of f, as floats, do not show its slope well enough")
-        if coarsest is not DOUBLE:
-            hints.append(f"this is {coarsest.name}: use float64, or pass a larger tolerance")
-    elif result.verdict == "pass":
-        result.resolution = max([found.resolution for found in everything])
-        if result.resolution and (coarsest is not DOUBLE or examiner.standard.tolerance):
-            of = "an array's largest slope" if len(names) > 1 else "the slope"
-            hints.append(
-                f"in {coarsest.name}, the resolution is {result.resolution:.1e}: "
-                f"an error of that share of {of} would have shown"
-            )
+def examine_and_report(examiner: Examiner, x: Layout) -> CheckResult:
+    """Examine each array of x, and put what was found into words."""
+    slopes = examiner.gradient.slopes
+    result = CheckResult("")
+    for name, slope in zip(x.names, slopes):  # until the search gets there
+        result.arguments[name] = Comparison("inconclusive", slope, nan, inf)
+    everything: list[Comparison] = []
+    for block in [block for block in x.blocks if block.span]:
+        found = examiner.examine(block.span)
+        comparisons = [*found.entries.values(), *found.sums]
+        everything += comparisons
+        result.arguments |= {x.names[i]: entry for i, entry in found.entries.items()}
+        result.arrays[block.name] = _worst(comparisons)
+        result.findings += _lines(x, block, found, result.arrays[block.name])
+        cause = _likely_cause(block, found, examiner)
+        if cause:
+            result.hints.append(f"in {block.name}, {cause}" if len(x.blocks) > 1 else cause)
 
-    by_entry = {i: found for group in groups for i, found in group.found.items()}
-    for i, name in enumerate(names):
-        result.arguments[name] = by_entry.get(i) or Comparison(
-            "inconclusive", claim.slopes[i], nan, inf, "the search stopped before this entry"
+    result.verdict = _worst(everything)
+    disputed = [found for found in everything if found.is_disputed]
+    result.is_disputed = bool(disputed)
+    precision = examiner.coarsest
+    if result:
+        result.findings = []
+        result.resolution = max(found.resolution for found in everything)
+        if precision is not DOUBLE or examiner.tolerance:
+            result.hints.append(
+                f"in {precision.name}, the resolution is {result.resolution:.1e}: "
+                "an error of that share of the slope would have shown"
+            )
+    elif disputed and all(
+        abs(c.claimed - c.measured) < NEAR_MISS * abs(c.measured) for c in disputed
+    ):
+        result.hints.append(
+            "the gradient is only slightly off: if f or the gradient is approximate, as a "
+            "solver's result is, pass tolerance= to accept that"
         )
-    result.arrays = {group.name: _worst(group.comparisons) for group in groups}
-    result.is_disputed = any(found.is_disputed for found in everything)
-    result.hints = [hint for hint in hints if hint]
-    for group in groups if not result else ():
-        result.findings += _findings(group, names, result.verdict, len(groups) > 1)
+    elif result.verdict == "inconclusive":
+        result.hints.append(
+            f"in {precision.name}, the values of f do not show its slope well enough: "
+            "try another point, more digits or a larger tolerance"
+        )
     return result
 
 
+def worst_result(results: Iterable[CheckResult]) -> CheckResult:
+    """Return the first result with the worst verdict or, if all pass, the coarsest one."""
+    return max(results, key=lambda r: (FROM_BEST_TO_WORST.index(r.verdict), r.resolution))
+
+
 def _worst(comparisons: Iterable[Comparison]) -> str:
-    verdicts = {found.verdict for found in comparisons}
-    return next(v for v in ("fail", "kink", "inconclusive", "pass") if v in verdicts)
+    return max([found.verdict for found in comparisons], key=FROM_BEST_TO_WORST.index)
 
 
-def _causes(groups: list[Group], examiner: Examiner) -> list[str]:
-    wrong = [group for group in groups if _worst(group.comparisons) == "fail"]
-    if len(wrong) > 1 and (shared := pattern([c for group in wrong for c in group.comparisons])):
-        return [shared]
-    causes = {g.name: array_pattern(g, examiner.claim.slopes, examiner.point) for g in wrong}
-    return [f"in {name}, " * (len(groups) > 1) + cause for name, cause in causes.items() if cause]
-
-
-def _findings(group: Group, names: list[str], verdict: str, is_one_of_many: bool) -> list[str]:
-    """List an array's entries that have the overall verdict, under a summary if one helps."""
-    own, size = _worst(group.comparisons), len(group.entries)
-    listed = [(names[i], found) for i, found in group.found.items() if found.verdict == verdict]
-    count, most = len(listed), 3 if is_one_of_many else MAX_LISTED
-    if group.together:
-        listed.insert(0, ("along a direction through all its entries", group.together))
+def _lines(x: Layout, block: Block, found: Findings, verdict: str) -> list[str]:
+    """List the entries that gave an array its verdict, under a summary if one helps."""
     lines = [
-        f"{name}: {found.reason}"
-        if found.verdict == "kink"
-        else f"{name}: the gradient is {found.claimed:.10g}, but the measured slope is "
-        f"{found.measured:.10g} (+/- {found.error:.1g})"
-        for name, found in listed
+        _line(x.names[i], entry)
+        for i, entry in found.entries.items()
+        if entry.verdict == verdict != "pass"
     ]
-    if len(lines) > most:
-        lines[most:] = [f"and {len(lines) - most} more: see .arguments"]
-    if not (is_one_of_many or size > FEW or group.together) or (size == 1 and lines):
-        return lines
-    share = f" in {'at least ' * (len(group.found) < size)}{count} of {size:,} entries"
-    return [f"{group.name}: {own}{share * bool(count)}", *[f"  {line}" for line in lines]]
+    if block.shape and (len(block.span) > MOST_LINES or len(x.blocks) > 1):
+        summary = f"{block.name}: {verdict}"
+        if lines:
+            at_least = "at least " if len(found.entries) < len(block.span) else ""
+            summary += f" in {at_least}{len(lines)} of {len(block.span):,} entries"
+        lines = [summary, *[f"  {line}" for line in lines]]
+    along = f"along a direction through all of {block.name}"
+    return lines[:MOST_LINES] + [_line(along, total) for total in found.sums]
+
+
+def _line(name: str, found: Comparison) -> str:
+    numbers = (
+        f"the gradient is {found.claimed:.10g}, but the measured slope is {found.measured:.10g} "
+        f"(+/- {found.error:.1g})"
+    )
+    return f"{name}: {found.reason or numbers}"
+
+
+def _likely_cause(block: Block, found: Findings, examiner: Examiner) -> str:
+    """Try out mended gradients against the wrong entries of one array."""
+    slopes = examiner.gradient.slopes
+    wrong = {
+        i: entry
+        for i, entry in found.entries.items()
+        if entry.verdict == "fail" and abs(entry.measured) > entry.error
+    }
+    if not wrong:
+        return ""
+
+    def fits(mended: Callable[[int], float]) -> bool:
+        return all(abs(mended(i) - c.measured) <= FITS_WITHIN * c.error for i, c in wrong.items())
+
+    def transposed(i: int) -> float:  # it need not be square: it may have been reshaped to fit
+        rows, columns = block.shape
+        row, column = divmod(i - block.span.start, columns)
+        return slopes[block.span[column * rows + row]]
+
+    if not any(slopes[i] for i in wrong):
+        return "the gradient is zero, but f does change: is a term missing?"
+    if fits(lambda i: -slopes[i]):
+        return "the gradient has the wrong sign"
+    if len(block.shape) == 2 and fits(transposed):
+        return "the gradient is transposed"
+    clearest = min(wrong.values(), key=lambda entry: entry.error / abs(entry.measured))
+    factor = clearest.claimed / clearest.measured
+    if len(wrong) == 1:  # one number is always some multiple of another, so it must be a round one
+        factor = float(f"{factor:.2g}")
+    if factor and fits(lambda i: slopes[i] / factor):
+        return (
+            f"the gradient is {factor:.6g} times the slope: look for a constant factor, "
+            "such as a sum in place of a mean"
+        )
+    return ""
