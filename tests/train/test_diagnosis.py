@@ -116,9 +116,9 @@ def test_no_warning_comes_if_it_learns_or_a_constant_is_right(xs, ys):
 
 
 @pytest.mark.parametrize("price", [3e3, 3e7])
-def test_a_run_that_ends_far_from_converged_says_so_with_the_cure(price):
+def test_a_model_of_ones_own_that_raw_data_defeat_says_so_with_the_cure(price):
     areas = np.linspace(30, 150, 10)
-    with pytest.warns(UserWarning, match="still falling after 500 epochs.*standardise") as caught:
+    with pytest.warns(UserWarning, match="one constant.*standardise") as caught:
         fit(Line(SimpleNamespace(w=Value(0))), areas, price * areas)
     assert caught[0].filename == __file__
 

@@ -14,8 +14,9 @@ from ..engine import Value
 from ..plumbing.floats import as_list, assign, describe, entries, finite
 from ..plumbing.settings import read_setting
 
+Floats = list[float]
 # What a rule carries from step to step: their count, and lists with a number for each parameter
-State = tuple[int, list[list[float]]]
+State = tuple[int, list[Floats]]
 
 
 class Optimizer:
@@ -24,7 +25,8 @@ class Optimizer:
     MEMORY: tuple[str, ...] = ()  # the names of the numbers that it keeps for each parameter
 
     def __init__(self, params: Iterable[Value], lr: float, weight_decay: float) -> None:
-        if not (listed := as_list(params)):
+        listed = as_list(params)
+        if not listed:
             raise ValueError(
                 f"params must be a list such as model.parameters(), got {describe(params)}"
             )
@@ -43,8 +45,11 @@ class Optimizer:
 
     def step(self) -> None:
         """Move each parameter against its gradient."""
-        grads, weights = [p.grad for p in self.params], [p.data for p in self.params]
-        steps, memory = self.state[0] + 1, list(map(list, self.state[1]))
+        weights = [parameter.data for parameter in self.params]
+        grads = [parameter.grad for parameter in self.params]
+        steps, old_memory = self.state
+        steps += 1
+        memory = list(map(list, old_memory))
         self.rule(len(weights), weights, grads, memory, steps, 1.0, self.settings())
         for numbers in weights, *memory:
             if not (isfinite(sum(numbers)) or all(map(isfinite, numbers))):  # the sum is quicker
@@ -64,26 +69,34 @@ class Optimizer:
         if not isinstance(state, Mapping) or state.keys() != set(keys):
             got = describe(list(state) if isinstance(state, Mapping) else state)
             raise ValueError(f"the state of {type(self).__name__} has the keys {keys}, got {got}")
-        lr, steps = read_setting(state["lr"], "lr"), read_setting(state["steps"], "steps")
-        memory = [
-            [read_setting(x, key, 0 if key == "square" else -inf) for x in entries(state[key])]
-            for key in self.MEMORY
-        ]
-        for key, numbers in zip(self.MEMORY, memory):
+        lr = read_setting(state["lr"], "lr")
+        steps = read_setting(state["steps"], "steps")
+        memory = []
+        for key in self.MEMORY:
+            least = 0 if key == "square" else -inf
+            numbers = [read_setting(number, key, least) for number in entries(state[key])]
             if len(numbers) != len(self.params):
                 raise ValueError(
                     f"{key} has {len(numbers)} numbers, but this optimizer has "
                     f"{len(self.params)} parameters"
                 )
-        self.lr, self.state = lr, (int(steps), memory)
+            memory.append(numbers)
+        self.lr = lr
+        self.state = int(steps), memory
 
     def settings(self) -> list[float]:
-        """List the settings that `rule` steps `by`."""
+        """List the settings that `rule` takes."""
         raise NotImplementedError
 
     @staticmethod
     def rule(
-        n: int, weights: Any, grads: Any, memory: Any, step: int, rows: float, by: Any
+        n: int,
+        weights: Floats,
+        grads: Floats,
+        memory: list[Floats],
+        step: int,
+        rows: float,
+        settings: Floats,
     ) -> None:
         """Take step number `step` in place, for n weights. `grads` are sums over so many `rows`."""
         raise NotImplementedError
@@ -125,9 +138,16 @@ class SGD(Optimizer):
 
     @staticmethod
     def rule(
-        n: int, weights: Any, grads: Any, memory: Any, step: int, rows: float, by: Any
+        n: int,
+        weights: Floats,
+        grads: Floats,
+        memory: list[Floats],
+        step: int,
+        rows: float,
+        settings: Floats,
     ) -> None:
-        velocity, lr, momentum, decay = memory[0], by[0], by[1], by[2]
+        velocity = memory[0]
+        lr, momentum, decay = settings[0], settings[1], settings[2]  # Numba cannot unpack a pointer
         for i in range(n):
             grad = grads[i] / rows + decay * weights[i]
             velocity[i] = momentum * velocity[i] + grad
@@ -148,9 +168,7 @@ class Adam(Optimizer):
         weight_decay: float = 0,
     ) -> None:
         super().__init__(params, lr, weight_decay)
-        self.betas = tuple(
-            [read_setting(beta, "each of betas", below=1) for beta in entries(betas)]
-        )
+        self.betas = tuple(read_setting(beta, "each of betas", below=1) for beta in entries(betas))
         if len(self.betas) != 2:
             raise ValueError(f"betas must be two numbers, got {describe(betas)}")
         self.eps = read_setting(eps, "eps")
@@ -160,15 +178,25 @@ class Adam(Optimizer):
 
     @staticmethod
     def rule(
-        n: int, weights: Any, grads: Any, memory: Any, step: int, rows: float, by: Any
+        n: int,
+        weights: Floats,
+        grads: Floats,
+        memory: list[Floats],
+        step: int,
+        rows: float,
+        settings: Floats,
     ) -> None:
         means, squares = memory
-        lr, beta1, beta2, eps, decay = by[0], by[1], by[2], by[3], by[4]
+        lr, beta1, beta2 = settings[0], settings[1], settings[2]
+        eps, decay = settings[3], settings[4]
         # Both averages start at 0, which drags their early values down. These undo that.
-        rate, root_scale = lr / (1.0 - beta1**step), 1.0 / sqrt(1.0 - beta2**step)
-        share, new1, new2 = 1.0 / rows, 1.0 - beta1, 1.0 - beta2
+        rate = lr / (1.0 - beta1**step)
+        root_scale = 1.0 / sqrt(1.0 - beta2**step)
+        share = 1.0 / rows
+        new_in_mean = 1.0 - beta1
+        new_in_square = 1.0 - beta2
         for i in range(n):
             grad = grads[i] * share + decay * weights[i]
-            means[i] = mean = beta1 * means[i] + new1 * grad
-            squares[i] = square = beta2 * squares[i] + new2 * grad * grad
+            means[i] = mean = beta1 * means[i] + new_in_mean * grad
+            squares[i] = square = beta2 * squares[i] + new_in_square * grad * grad
             weights[i] -= rate * mean / (sqrt(square) * root_scale + eps)

@@ -44,7 +44,8 @@ class Perceptron(Neuron):
         """Go through the rows in order, and after each mistake move the line towards its row."""
         from ..train.data import fresh, paired, read_data
 
-        lr, max_epochs = read_setting(lr, "lr"), read_count(max_epochs, "max_epochs")
+        lr = read_setting(lr, "lr")
+        max_epochs = read_count(max_epochs, "max_epochs")
         xs = read_data(xs, "xs", self.input_columns)
         inputs, targets = map(fresh, paired(xs, read_data(ys, "ys")))
         self.predict(inputs[:1])  # checks the width
@@ -55,13 +56,15 @@ class Perceptron(Neuron):
                 )
 
         self.input_columns = self.input_columns or xs.columns
-        w, b = [weight.data for weight in self.w], self.b.data
+        w = [weight.data for weight in self.w]
+        b = self.b.data
         for epoch in range(1, max_epochs + 1):
             converged = True
-            for x, target in zip(map(entries, inputs), targets, strict=True):
-                if error := target - threshold(dot(w, x, b)):
+            for x, target in zip(map(entries, inputs), targets):
+                error = target - threshold(dot(w, x, b))
+                if error:
                     converged = False
-                    w = [wi + lr * error * xi for wi, xi in zip(w, x, strict=True)]
+                    w = [wi + lr * error * xi for wi, xi in zip(w, x)]
                     b += lr * error
             assign([*self.w, self.b], [*w, b])
             if converged:

@@ -14,6 +14,8 @@ from .embedding import Embedding
 from .layers import MLP, Layer, Neuron
 from .module import Module, paths_of
 
+NUMBERED_KEY = r"(?P<prefix>.*?)(?P<number>0|[1-9][0-9]*)\.(?P<table>weight|bias)"
+
 
 def arranged(model: Module) -> dict[str, Any]:
     """Return the parameters themselves, arranged as `state_dict` arranges their numbers."""
@@ -22,25 +24,30 @@ def arranged(model: Module) -> dict[str, Any]:
     for path, thing in walk(model, Module, skip=in_tables):
         tables = tables_of(thing)
         values = {*chain(*tables.get("weight", ()), tables.get("bias", ()))}
-        if not values <= in_tables:  # as are the neurons of a layer, by now
+        if not values <= in_tables:  # a layer's neurons come after it, and add nothing
             parts += [((path, ".{}", key), table) for key, table in tables.items()]
             in_tables |= values
     if not in_tables.issuperset(model.parameters()):
         parts += [(path, p) for p, path in paths_of(model).items() if p not in in_tables]
     state: dict[str, Any] = {}
     for path, part in parts:
-        if state.setdefault(key := spell(path, dotted=True), part) is not part:
+        key = spell(path, dotted=True)
+        if state.setdefault(key, part) is not part:
             raise ValueError(f"two of this model's parts would have the key {key!r}: rename one")
     return state
 
 
 def tables_of(part: object) -> dict[str, list[Any]]:
     """Arrange a layer as PyTorch does: a row of weights for each neuron, and biases if any."""
+    if isinstance(part, Embedding):
+        return {"weight": part.weight}
     if not isinstance(part, Neuron | Layer):
-        return {"weight": part.weight} if isinstance(part, Embedding) else {}
-    biases = [neuron.b for neuron in part.units()]
-    has_bias = any(isinstance(b, Value) or b != 0 for b in biases)
-    return {"weight": [n.w for n in part.units()]} | ({"bias": biases} if has_bias else {})
+        return {}
+    neurons = part.units()
+    weights = [neuron.w for neuron in neurons]
+    biases = [neuron.b for neuron in neurons]
+    has_biases = any(isinstance(b, Value) or b != 0 for b in biases)
+    return {"weight": weights, "bias": biases} if has_biases else {"weight": weights}
 
 
 def numbers_in(part: Any) -> Any:
@@ -60,7 +67,8 @@ def load(model: Module, state: Mapping[str, Any]) -> None:
     if isinstance(model, MLP) and own.keys() != state.keys():
         state = _renumbered(state)
     if own.keys() != state.keys():
-        missing, unknown = [k for k in own if k not in state], [k for k in state if k not in own]
+        missing = [key for key in own if key not in state]
+        unknown = [key for key in state if key not in own]
         raise ValueError(f"the keys do not fit this model: missing {missing}, unknown {unknown}")
     changes: dict[Value, float] = {}
     for key in own:
@@ -85,9 +93,12 @@ def _pair_up(own: Any, given: Any, key: str) -> Iterator[tuple[Value, float]]:
 
 def _renumbered(state: Mapping[str, Any]) -> Mapping[str, Any]:
     """Rename keys that differ only in a layer's number to ours. Others stay, to be refused."""
-    keys = [re.fullmatch(r"(.*?)(0|[1-9][0-9]*)\.(weight|bias)", str(key)) for key in state]
-    matches = [match for match in keys if match]
-    if len(matches) < len(keys) or len({match[1] for match in matches}) > 1:
+    matches = [match for key in state if (match := re.fullmatch(NUMBERED_KEY, str(key)))]
+    if len(matches) < len(state) or len({match["prefix"] for match in matches}) > 1:
         return state
-    numbers = sorted({int(match[2]) for match in matches})
-    return {f"layers.{numbers.index(int(m[2]))}.{m[3]}": state[m[0]] for m in matches}
+    numbers = sorted({int(match["number"]) for match in matches})
+    renamed = {}
+    for match in matches:
+        layer = numbers.index(int(match["number"]))
+        renamed[f"layers.{layer}.{match['table']}"] = state[match.string]
+    return renamed

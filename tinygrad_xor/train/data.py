@@ -3,18 +3,17 @@
 Rows count by position, from 0, whatever a frame's index says. Ints stay ints.
 """
 
-import sys
 from collections import Counter
 from math import isfinite
 from typing import Any, NamedTuple
 
 from ..plumbing.floats import as_list, describe, finite, is_time
-from .frames import as_frame, contents, index_of, labels_of, row_by_name
+from .frames import as_frame, contents, fields_of, index_of, labels_of, row_by_name
 
 Row = Any  # a number, or a list of rows
 Rows = Any  # a list of rows, or a NumPy array
 
-MAX_ROW_DEPTH = 32
+MAX_ROW_DEPTH = 32  # of lists within lists, so that a list that holds itself is refused
 
 
 class Data(NamedTuple):
@@ -30,14 +29,19 @@ def read_data(data: Any, name: str, wanted: list[str] | None = None, ragged: boo
 
     If `ragged`, rows may differ in length, and may hold lists in their turn.
     """
-    columns, labels = None, None
-    if (frame := as_frame(data, name)) is not None:
-        (data, columns), labels = contents(frame, wanted, name), index_of(frame)
-    if (array := _sound_array(data, ragged)) is not None:
+    columns = labels = None
+    frame = as_frame(data, name)
+    if frame is not None:
+        data, columns = contents(frame, wanted, name)
+        labels = index_of(frame)
+    array = _sound_array(data, ragged)
+    if array is not None:
         return Data(array, columns, labels)
-    if (listed := _parts(data, name)) is None:
+
+    listed = _parts(data, name)
+    if listed is None:
         raise ValueError(f"{name} must be a list, array or table of rows, got {describe(data)}")
-    if listed and not set(map(type, listed)) <= {list, tuple, float, int}:  # as a frame's rows are
+    if not set(map(type, listed)) <= {list, tuple, float, int}:  # then the rows may have names
         first = labels_of(listed[0])
         columns = (wanted or first) if set(map(type, first)) == {str} else None
         listed = [row_by_name(row, wanted or columns, name) for row in listed]
@@ -49,16 +53,15 @@ def read_data(data: Any, name: str, wanted: list[str] | None = None, ragged: boo
             rows.append(_read(row, place, MAX_ROW_DEPTH if ragged else 1))
     except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"{name} {_spell(len(rows), place, columns, labels)} {error}") from None
-    for position, row in enumerate(() if ragged else rows):
-        if row == [] or _shape(row) != _shape(rows[0]):
-            expected = f"row 0 is {_shape(rows[0])}" if position else "a row needs a number"
-            raise ValueError(f"{name} row {position} is {_shape(row)}, but {expected}")
+    if not ragged:
+        _check_rows_are_alike(rows, name)
     return Data(rows, columns, labels)
 
 
 def paired(xs: Data, ys: Data, prefix: str = "") -> tuple[Rows, Rows]:
     """Return the inputs and the targets, if each input has its own target."""
-    inputs, targets = xs.rows, ys.rows
+    inputs = xs.rows
+    targets = ys.rows
     if len(inputs) != len(targets):
         raise ValueError(
             f"{prefix}xs has {len(inputs)} rows but ys has {len(targets)}: give one target each"
@@ -92,17 +95,20 @@ def some_positions(rows: Rows, most: int) -> range:
 
 def _sound_array(data: Any, ragged: bool) -> Any:
     """Check a plain NumPy array as a whole. Return None for data to be read number by number."""
-    np = sys.modules.get("numpy")
-    if not (np and type(data) is np.ndarray and data.size and data.ndim):
+    if type(data).__module__ != "numpy":
         return None
-    kind = np.int64 if data.dtype.kind in "biu" else np.float64
+    import numpy as np
+
+    if not (type(data) is np.ndarray and data.size and data.ndim):
+        return None
+    kind = np.int64 if data.dtype.kind in "biu" else np.float64  # bools, ints and unsigned ones
     is_sound = (ragged or data.ndim <= 2) and np.can_cast(data.dtype, kind)
     return data.astype(kind) if is_sound and np.isfinite(data).all() else None
 
 
 def _read(part: Any, place: list[int], depth: int) -> Row:
     """Copy a number, or lists of numbers. After an error, `place` leads to the bad one."""
-    items = None if type(part) is float or type(part) is int else _parts(part, "it")
+    items = None if type(part) in (float, int) else _parts(part, "it")
     if items is None or depth == 0:
         number = finite(part)
         is_int = isinstance(part.tolist() if hasattr(part, "tolist") else part, int)
@@ -118,10 +124,19 @@ def _read(part: Any, place: list[int], depth: int) -> Row:
 
 
 def _parts(data: Any, name: str) -> list[Any] | None:
-    """Like `as_list`, but refuse NumPy's dates, which it would turn into counts of nanoseconds."""
-    if is_time(data):
+    """List the entries of a row or a table, or return None for a single thing."""
+    if is_time(data):  # NumPy would turn them into counts of nanoseconds
         raise ValueError(f"{name} holds times ({data.dtype}): convert them to numbers, as of days")
-    return as_list(data)
+    if fields_of(data):  # NumPy's tolist() would drop the names
+        return list(data)
+    return as_list(data.to_pylist() if hasattr(data, "to_pylist") else data)  # as Arrow's arrays do
+
+
+def _check_rows_are_alike(rows: list[Row], name: str) -> None:
+    for position, row in enumerate(rows):
+        if row == [] or _shape(row) != _shape(rows[0]):
+            expected = f"row 0 is {_shape(rows[0])}" if position else "a row needs a number"
+            raise ValueError(f"{name} row {position} is {_shape(row)}, but {expected}")
 
 
 def _shape(row: Row) -> str:

@@ -35,7 +35,8 @@ def contents(frame: Any, wanted: list[str] | None, name: str) -> tuple[Any, list
         return frame.to_list(), None
     names = list(map(str, frame.columns))
     if wanted and (places := _places(names, wanted, name)):
-        frame, names = frame[:, places], wanted
+        frame = frame[:, places]
+        names = wanted
     # One array would turn a column of ints into floats. And polars can do without NumPy.
     if "numpy" in sys.modules and all(kind.is_float() for kind in frame.schema.dtypes()):
         return frame.to_numpy(), names
@@ -43,11 +44,17 @@ def contents(frame: Any, wanted: list[str] | None, name: str) -> tuple[Any, list
     return list(map(list, zip(*columns))), names
 
 
+def fields_of(data: Any) -> list[str]:
+    """List the names in one of NumPy's record arrays, or in a row of one. Other data have none."""
+    dtype = getattr(data, "dtype", None)
+    return list(getattr(dtype, "names", None) or ())
+
+
 def labels_of(row: Any) -> list[Any]:
-    """List the labels of a row of a pandas frame, which is a series. Other rows have none."""
+    """List the labels of a row of a pandas frame, which is a series, or of a record array."""
     series = as_frame(row, "a row")
     index = None if series is None or hasattr(series, "columns") else index_of(series)
-    return [] if index is None else list(index)
+    return fields_of(row) if index is None else list(index)
 
 
 def row_by_name(row: Any, wanted: list[str] | None, name: str) -> Any:
@@ -55,7 +62,8 @@ def row_by_name(row: Any, wanted: list[str] | None, name: str) -> Any:
     if not wanted:
         return row
     labels = list(map(str, labels_of(row)))
-    if fields := list(getattr(type(row), "_fields", ())):
+    fields = list(getattr(type(row), "_fields", ()))  # of a named tuple
+    if fields:
         # itertuples() renames a column such as "a b" to _1. The names that it keeps show the order.
         is_in_order = all(a == b or a not in wanted for a, b in zip(fields, wanted))
         labels = [] if is_in_order and len(fields) == len(wanted) else fields

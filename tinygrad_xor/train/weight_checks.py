@@ -31,21 +31,23 @@ def refuse_untrainable(objective: Objective, trained: set[Value]) -> None:
     lists_its_own = type(model).parameters is not Module.parameters  # and is believed
     held = findable if lists_its_own else _held_by(model, trained, everywhere=True)
     faults = {}
-    rows_to_try = 0
+    rows_to_try = 1
     for value in held:
-        if value.op:
-            faults[value], rows = COMPUTED, 1  # most often it is just the model's last result
+        if value.op:  # most often it is just the model's last result
+            faults[value] = COMPUTED
         elif value not in findable:
-            faults[value], rows = HIDDEN, ROWS_TRIED
+            faults[value] = HIDDEN
+            rows_to_try = max(rows_to_try, ROWS_TRIED)
         elif value.born > objective.began:
-            faults[value], rows = MADE_LATE, len(objective.inputs)
-        else:
-            continue
-        rows_to_try = max(rows_to_try, rows)
+            faults[value] = MADE_LATE
+            rows_to_try = len(objective.inputs)
+    if not faults:
+        return
 
     # The model may merely keep a Value. So see whether it uses one, and then still holds it.
-    for row in some_positions(objective.inputs, rows_to_try) if faults else ():
-        for value in _older_nodes(next(clock), objective.output(row)):
+    for row in some_positions(objective.inputs, rows_to_try):
+        before_the_call = next(clock)
+        for value in _older_nodes(before_the_call, objective.output(row)):
             if value in faults and value in _held_by(model, trained, everywhere=True):
                 raise ValueError(f"the model's {spell(held[value])} {faults[value]}")
 
@@ -78,14 +80,14 @@ def _held_by(model: Module, skip: set[Value], everywhere: bool = False) -> dict[
 def _opener_of_anything(holder: type, module: type) -> Opener | None:
     """Say how to look into all that `parameters()` does, and into sets and plain objects too."""
     if issubclass(holder, set | frozenset):
-        return "", lambda items: dict(enumerate(items))  # its members have no names
+        return Opener("", lambda items: dict(enumerate(items)))  # its members have no names
     usual = opener_of(holder, module)
-    if usual and usual[0].startswith("["):  # a container, which has no attributes of interest
+    if usual and usual.step.startswith("["):  # a container, which has no attributes of interest
         return usual
     is_opaque = issubclass(holder, Value | Op | FunctionType | ModuleType)
     if is_opaque or package_of(holder.__module__) in LIBRARIES:  # such as a frame, or a figure
         return None
-    return ".{}", _all_attributes
+    return Opener(".{}", _all_attributes)
 
 
 def _all_attributes(thing: object) -> dict[str, Any]:
