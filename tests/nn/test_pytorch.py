@@ -53,6 +53,7 @@ def test_a_deep_sequential_and_a_linear_layer_load():
         ("cross_entropy", "cross_entropy", np.arange(10) % 2),
     ],
 )
+@pytest.mark.filterwarnings("ignore:the model ends no better")
 def test_forty_steps_match(optimizer, settings, loss, their_loss, ys, jit):
     ours, theirs = twins(2)
     their_optimizer = getattr(torch.optim, optimizer.__name__)(theirs.parameters(), **settings)

@@ -6,9 +6,9 @@ import threading
 
 import pandas as pd
 import pytest
-from support import DATA, XS, YS, weights, within
+from support import DATA, XS, YS, relatively, weights, within
 
-from tinygrad_xor import MLP, fit, relu
+from tinygrad_xor import MLP, SGD, Embedding, fit, relu
 from tinygrad_xor.nn import storage
 from tinygrad_xor.nn.activations import ACTIVATIONS
 
@@ -136,6 +136,7 @@ def test_models_pickled_by_the_first_release_still_open():
         [p.grad for p in twin.parameters()]
     )
     assert perceptron.predict([[1, 2]]) == [1]
+    assert fit(model, XS, YS, epochs=3).loss == relatively(fit(twin, XS, YS, epochs=3).loss, 1e-9)
 
 
 def test_a_model_and_its_history_pickled_by_the_second_release_open_and_go_on():
@@ -144,6 +145,45 @@ def test_a_model_and_its_history_pickled_by_the_second_release_open_and_go_on():
     assert history.weights[-1] == model.state_dict() and "error" in str(history)
     more = fit(model, xs, ys, optimizer=history.optimizer, scale=True, epochs=20)
     assert more.loss[-1] < more.loss[0] < history.loss[-1]
+
+
+@pytest.fixture
+def third_release():
+    """Objects that 0.3.0 pickled, with the losses that it went on to get from them."""
+    return pickle.loads((DATA / "run-0.3.0.pickle").read_bytes())
+
+
+def test_a_run_pickled_by_the_third_release_opens_and_resumes_on_its_scale(third_release):
+    model, history, xs, ys = map(third_release.get, ["model", "history", "xs", "ys"])
+    assert model.predict(xs) == third_release["predicted"]
+    assert history.weights[-1] == model.state_dict() and "area, year, y0" in str(history)
+    more = fit(model, xs, ys, optimizer=history.optimizer, epochs=5)
+    assert more.loss == relatively(third_release["resumed_losses"], 1e-9)
+    assert third_release["table"].state_dict() == Embedding(2, 2, seed=0).state_dict()
+    assert third_release["sgd"].state_dict() == {"lr": 0.5, "steps": 0, "velocity": [0]}
+
+
+def test_a_network_that_the_third_release_pickled_untrained_is_still_new(third_release):
+    history = fit(*map(third_release.get, ["untrained", "xs", "ys"]), epochs=5)
+    assert history.loss == relatively(third_release["untrained_losses"], 1e-9)
+
+
+def test_the_version_3_file_opens_whole_and_resumes_on_its_scale(third_release, tmp_path):
+    model, xs = MLP.load(DATA / "model-version-3.json"), third_release["xs"]
+    frame = pd.DataFrame(xs, columns=["area", "year"])
+    assert model.predict(frame[["year", "area"]]) == third_release["predicted"]
+    model.save(tmp_path / "again.json")
+    assert (tmp_path / "again.json").read_text() == (DATA / "model-version-3.json").read_text()
+    history = fit(model, xs, third_release["ys"], optimizer=SGD(model.parameters(), 0.1), epochs=5)
+    assert history.loss == relatively(third_release["losses_from_file"], 1e-9)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_file_with_no_scale_resumes_from_its_own_weights(version):
+    model = MLP.load(DATA / f"model-version-{version}.json")
+    targets = [output + 1 for output in model.predict(XS)]
+    losses = fit(model, XS, targets, epochs=2, scale=True, lr=1e-3).loss
+    assert losses[1] < losses[0] == relatively(1, 1e-9)
 
 
 def test_version_3_keeps_the_scale(tmp_path):

@@ -33,6 +33,8 @@ HOLDERS = {
     "polars": lambda: (pl.DataFrame(XS, ["a", "b"], orient="row"), pl.Series(OR) > 0),
     "lazy polars": lambda: (pl.LazyFrame(np.array(XS, float)), pl.DataFrame({"y": OR})),
     "arrow": lambda: (pa.table(list(zip(*XS)), ["a", "b"]), pa.chunked_array([OR[:1], OR[1:]])),
+    "arrow's bools": lambda: (pa.array(XS), pa.array(map(bool, OR))),
+    "a record array": lambda: (np.array(list(map(tuple, XS)), "i4,f4"), OR),
     "an array of objects": lambda: (np.array(XS, object), np.array(OR, np.uint64)),
     "series of rows": lambda: (pd.Series(XS, INDEX), pd.Series(OR, INDEX, "Float64")),
 }
@@ -73,6 +75,8 @@ def test_one_input_may_be_flat_or_a_column():
         (pl.DataFrame({"a": [0, 1], "day": [date(2020, 1, 1)] * 2}), "row 0, column day"),
         (pl.DataFrame({"a": [0.5, 1.0], "b": [0.5, None]}), "row 1, column b"),
         (pa.table({"a": [0, 1], "day": [date(2020, 1, 1)] * 2}), "row 0, column day"),
+        (pa.array([True, None]), "row 1"),
+        (np.array([(0, 1)] * 2, "i4,M8[ns]"), "row 0, column f1.*times"),
         (pa.table({"a": [0, None], "b": [0, 1]}), "row 1, column a"),
         (pd.DataFrame({"a": [0, 1], "b": ["no", "yes"]}), "row 0, column b.*'no'"),
     ],
@@ -164,3 +168,25 @@ def test_lists_and_arrays_do_not_import_narwhals():
         "assert 'narwhals' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_record_array_goes_by_the_names_of_its_fields():
+    model = MLP(2, [3, 1], seed=0)
+    fit(model, FRAME[["a", "b"]].to_records(index=False), FRAME.y, epochs=5)
+    expected = model.predict(FRAME[["a", "b"]].to_numpy())
+    shuffled = FRAME[["y", "b", "a"]].to_records(index=False)
+    assert model.predict(shuffled) == model.predict(np.asarray(shuffled)) == expected
+    assert model(shuffled[2]).data == expected[2]
+    with pytest.raises(ValueError, match="lacks the column 'b'"):
+        model.predict(FRAME[["a", "y"]].to_records(index=False))
+
+
+def test_targets_that_change_places_between_two_fits_are_refused():
+    model, xs = MLP(1, [2], seed=0), FRAME[["y"]]
+    fit(model, xs, FRAME[["a", "b"]], epochs=1)
+    before = weights(model)
+    with pytest.raises(ValueError, match=r"fitted to \['a', 'b'\]: put them in that order"):
+        fit(model, xs, FRAME[["b", "a"]], epochs=1)
+    assert weights(model) == before
+    fit(model, xs, FRAME[["b", "a"]].to_numpy(), epochs=1)
+    fit(model, xs, FRAME[["a", "b"]].rename(columns=str.upper), epochs=1)  # another task

@@ -6,9 +6,10 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from support import XS, YS, within
+from sklearn.datasets import load_diabetes
+from support import WAYS_TO_RUN, XS, YS, set_weights, within
 
-from tinygrad_xor import MLP, SGD, Adam, Module, Value, exp, fit
+from tinygrad_xor import MLP, SGD, Adam, Module, Value, cross_entropy, exp, fit
 
 
 class Box:
@@ -80,6 +81,21 @@ def test_weights_made_as_rows_call_for_them_are_trained_or_refused():
         fit(model := Lazy(), [0, 1], [3, -1], optimizer=SGD(model.parameters(), 0.1))
 
 
+@pytest.mark.parametrize("way", WAYS_TO_RUN[:2])
+def test_weights_for_new_tokens_are_trained_in_a_later_fit_wherever_they_first_come(way):
+    first = fit(model := Lazy(), [0, 1], [3, -1], epochs=5)
+    before = model.state_dict()
+    with pytest.raises(ValueError, match=r"table\[7\] was made on the first call"):
+        fit(model, [0, 7], [3, 4], optimizer=first.optimizer, **way)
+    assert model.state_dict() == before | {"table.7": 0}
+    epochs = []
+    history = fit(
+        model, [0, 1, 2, 5], [3, -1, 2, 0], on_epoch=lambda h: epochs.append(len(h)), **way
+    )
+    assert model.predict([0, 1, 2, 5]) == within([3, -1, 2, 0], 1e-6)
+    assert epochs == list(range(1, 501)) and history.optimizer.state_dict()["steps"] == 500
+
+
 def test_a_weight_outside_the_model_is_pointed_out():
     slope = Value(1, label="slope")
     with pytest.warns(UserWarning, match="slope.*not trained"):
@@ -148,3 +164,47 @@ def test_a_softmax_written_by_hand_before_cross_entropy_is_refused():
 
     with pytest.raises(ValueError, match="leave the softmax out"):
         fit(Shares(2, [2]), XS, YS, loss="cross_entropy")
+
+
+PATIENTS, PROGRESS = (part[::5] for part in load_diabetes(return_X_y=True, scaled=False))
+
+
+@pytest.mark.parametrize("settings", [{"epochs": 30}, {"validation": 0.2, "patience": 3}])
+@pytest.mark.parametrize("ys", [PROGRESS / 1000, np.log(PROGRESS)])
+def test_a_model_that_is_fitted_again_in_other_units_says_to_start_anew(ys, settings):
+    fit(model := MLP(10, [4, 1], seed=0), PATIENTS, PROGRESS, epochs=30)
+    with pytest.warns(UserWarning, match="targets' mean.*other units.*new model") as caught:
+        fit(model, PATIENTS, ys, **settings)
+    assert np.mean((model.predict(PATIENTS) - ys) ** 2) > ys.var()
+    assert caught[0].filename == __file__
+
+
+def test_a_likelihood_that_raw_targets_defeat_says_so():
+    def gaussian(output, y):
+        mean, log_spread = output
+        return log_spread + ((y - mean) / exp(log_spread)) ** 2 / 2
+
+    with pytest.warns(UserWarning, match="one constant.*standardise") as caught:
+        fit(MLP(10, [4, 2], seed=0), PATIENTS, PROGRESS, loss=gaussian, epochs=200)
+    assert "scale=True" not in str(caught[0].message)  # it would not scale these targets
+
+
+@pytest.mark.parametrize("loss", ["cross_entropy", lambda p, y: cross_entropy(p, y) - 5])
+def test_a_classifier_that_ignores_its_inputs_says_so_whatever_the_sign_of_its_loss(loss):
+    with pytest.warns(UserWarning, match="one constant"):
+        fit(MLP(2, [3, 2], init="zeros"), XS, YS, loss=loss, epochs=20)
+
+
+@pytest.mark.parametrize("reduction", ["mean", "sum"])
+@pytest.mark.parametrize(("slope", "warnings_due"), [(0.1, 0), (0.55, 0), (-0.1, 1), (0.65, 1)])
+def test_the_warning_comes_just_if_the_model_is_worse_than_the_mean(slope, warnings_due, reduction):
+    xs, ys = [-1, -1, 1, 1] * 25, [-1.3, 0.7, -0.7, 1.3] * 25  # a slope from 0 to 0.6 helps
+    model = set_weights(MLP(1, [1]), [slope, 0])
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        fit(model, xs, ys, lr=0, epochs=20, reduction=reduction)
+    assert len(caught) == warnings_due
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_run_of_a_few_steps_is_not_judged():
+    fit(MLP(2, [3, 1], init="zeros"), XS, YS, epochs=5)

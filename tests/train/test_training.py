@@ -105,6 +105,7 @@ def test_target_loss_stops_at_the_first_epoch_that_reaches_it():
         ("hinge", 1, {"activation": "leaky_relu"}, lambda i: i % 2 * 2 - 1),
     ],
 )
+@pytest.mark.filterwarnings("ignore:the model ends no better")
 def test_compiled_and_eager_runs_agree(loss, outputs, settings, target, batch_size):
     xs, ys = np.random.default_rng(0).normal(size=(40, 2)), list(map(target, range(40)))
     runs = []
@@ -402,6 +403,7 @@ def test_a_share_of_the_rows_is_held_out_by_the_seed(kind):
     trained, held_out = split(0)
     assert len(held_out) == 2 and trained == set(range(10)) - held_out
     assert split(0) == (trained, held_out) != split(1)
+    assert split(None) == split(None) == split(None)  # so a run can resume
 
 
 class Halved(Module):
