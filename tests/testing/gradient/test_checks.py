@@ -499,7 +499,7 @@ def dropped_by_pandas(x):
     ("f", "numbers"),
     [
         (dropped_by_pandas, "3 on plain numbers, but 0 under"),
-        (lambda x: sum(~(v > 0) * v for v in x), "0 on plain numbers, but -6 under"),
+        (lambda x: sum(v for v in x if isinstance(v, float)), "3 on plain numbers, but 0 under"),
         (lambda x: x[0] if isinstance(x[0], float) else x, "nan on plain numbers, but 2 under"),
     ],
 )
