@@ -31,7 +31,7 @@ clock = count()  # each node takes the next number, so it is always born after i
 _PLAIN = {float, int}
 _new = object.__new__
 _birth = attrgetter("born")
-_one_pass_at_a_time = RLock()  # a pass writes _seen and _total on nodes that threads may share
+_one_pass_at_a_time = RLock()  # a pass writes _scratch on nodes that threads may share
 
 
 class Value(ValueProtocols):
@@ -47,14 +47,14 @@ class Value(ValueProtocols):
     """
 
     # A tuple for each edge, as in micro.py, keeps Python's garbage collector so busy that all takes
-    # twice as long. So the first two edges are spread over slots in the node itself.
+    # twice as long. So the first two edges are spread over slots in the node itself. Each further
+    # slot takes memory, and a large graph is slower for it.
     __slots__ = (  # noqa: RUF023
         "_number", "_grad", "label", "op", "born",
         "_a", "_a_number", "_a_slope",  # the first input. _a is None for a plain number
         "_b", "_b_number", "_b_slope",  # the second input
         "_wide",       # or else, for any number of inputs: (their Values, numbers, slopes)
-        "_seen",       # the last walk over the graph that came by
-        "_total",      # the gradient so far, during a backward pass
+        "_scratch",    # a walk leaves its mark here, and a backward pass the gradient so far
         "_is_numpys",  # whether it compares as NumPy's numbers do: see protocols.py
         "__dict__",    # room for attributes of your own
     )  # fmt: skip
@@ -67,7 +67,7 @@ class Value(ValueProtocols):
         leaf.op = None
         leaf._wide = (), (), ()  # no operation made it, so it has no inputs
         leaf.born = next(clock)
-        leaf._seen = None
+        leaf._scratch = None
         leaf._is_numpys = False
 
     def backward(self) -> None:
@@ -79,7 +79,9 @@ class Value(ValueProtocols):
             nodes = topological_order(self)
             refuse_if_stale(self, nodes)  # a second backward(), after the weights have moved
             _chain_rule(nodes)
-            grads = [node._grad + node._total if node.op is None else node._total for node in nodes]
+            grads = [
+                node._grad + node._scratch if node.op is None else node._scratch for node in nodes
+            ]
             if not isfinite(sum(grads)):  # some slope was infinite, as that of sqrt is at 0
                 grads = finite_grads_or_error(nodes)
             for node, grad in zip(nodes, grads):
@@ -149,22 +151,22 @@ class Value(ValueProtocols):
 
 
 def _chain_rule(nodes: list[Value]) -> None:
-    """Find the slope of the last node in each of the others, and leave it in their `_total`."""
+    """Find the slope of the last node in each of the others, and leave it in their `_scratch`."""
     for node in nodes:
-        node._total = 0.0
-    nodes[-1]._total = 1.0
+        node._scratch = 0.0
+    nodes[-1]._scratch = 1.0
     for node in reversed(nodes):
-        upstream = node._total
+        upstream = node._scratch
         if node._wide is None:
             if node._a is not None:
-                node._a._total += node._a_slope * upstream
+                node._a._scratch += node._a_slope * upstream
             if node._b is not None:
-                node._b._total += node._b_slope * upstream
+                node._b._scratch += node._b_slope * upstream
         elif node.op is not None:
             sources, _, slopes = node._wide
             for source, slope in zip(sources, slopes):
                 if source is not None:
-                    source._total += slope * upstream
+                    source._scratch += slope * upstream
 
 
 def topological_order(*outputs: Value, since: int = 0) -> list[Value]:
@@ -177,14 +179,14 @@ def topological_order(*outputs: Value, since: int = 0) -> list[Value]:
     this_walk = object()  # marking the nodes is twice as fast as keeping a set of them
     with _one_pass_at_a_time:
         for node in pending:
-            node._seen = this_walk
+            node._scratch = this_walk
         while pending:
             node = pending.pop()
             nodes.append(node)
             if node.born >= since:
                 for source in node._wide[0] if node._wide else (node._a, node._b):
-                    if source is not None and source._seen is not this_walk:
-                        source._seen = this_walk
+                    if source is not None and source._scratch is not this_walk:
+                        source._scratch = this_walk
                         pending.append(source)
     nodes.sort(key=_birth)
     return nodes
@@ -194,9 +196,9 @@ def gradients(nodes: list[Value], variables: Sequence[Value]) -> list[float]:
     """For `grad(f)`: return the last node's slope in each variable. No `.grad` changes."""
     with _one_pass_at_a_time:
         for variable in variables:  # the output may not depend on it
-            variable._total = 0.0
+            variable._scratch = 0.0
         _chain_rule(nodes)
-        return [variable._total for variable in variables]
+        return [variable._scratch for variable in variables]
 
 
 # The forward pass. `apply` is the rule. `_unary` and `_binary` are short cuts for the usual cases.
@@ -287,7 +289,7 @@ def _node(
     node._b_number = b_number
     node._b_slope = b_slope
     node._wide = None
-    node._seen = None
+    node._scratch = None
     node._is_numpys = is_numpys
     return node
 

@@ -35,7 +35,7 @@ class ValueProtocols(Methods):
         _a: Any; _a_number: float; _a_slope: float  # noqa: E702
         _b: Any; _b_number: float; _b_slope: float  # noqa: E702
         _wide: tuple[Sequence[Any], Sequence[float], Sequence[float]] | None
-        _seen: object; _total: float; _is_numpys: bool  # noqa: E702
+        _scratch: Any; _is_numpys: bool  # noqa: E702
         # fmt: on
 
     def _inputs(self) -> tuple[Sequence[Value | None], Sequence[float], Sequence[float]]:
