@@ -9,7 +9,7 @@ from ..text import bracketed, factor, number
 from .backward import Backward, Paths, Step, surprise
 from .formulas import FEW, formula, grad
 from .nodes import Node, read_graph
-from .roles import name_nodes
+from .naming import name_nodes
 from .rules import Working
 
 MAX_FACTORS = 12  # of one path

@@ -4,7 +4,7 @@ from typing import Any
 
 from ...plumbing.settings import read_count
 from .nodes import Node, read_graph
-from .roles import name_nodes
+from .naming import name_nodes
 
 MAX_NODES = 150  # about where a picture stops being legible
 EDGES_PER_NODE = 3  # the most on average, since the time for layout goes by the edges

@@ -10,7 +10,7 @@ from unicodedata import east_asian_width
 
 from ..graphs.formulas import formula
 from ..graphs.nodes import Node
-from ..graphs.roles import Unit
+from ..graphs.naming import Unit
 from ..graphs.view import Edge, View
 from ..text import visible
 from .frames import Frames, value_of
