@@ -3,6 +3,7 @@
 import re
 
 MAX_LABEL = 1000  # characters
+WRITTEN_IN_FULL = 1e7  # below this, 12345 reads better than 1.234e+04
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 _BRACKETS = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|\{[^{}]*\}")
@@ -12,13 +13,16 @@ _ARITHMETIC = re.compile(r"[-+*/%^@<>=,\u2212\u00b1\u00b7\u00d7\u00f7]|^[\d.]+ ?
 def visible(label: object) -> str:
     """Return a user's text as typed, but for control characters, which become escapes."""
     text = str(label)
-    text = text if len(text) <= MAX_LABEL else text[:MAX_LABEL] + "..."
+    if len(text) > MAX_LABEL:
+        text = text[:MAX_LABEL] + "..."
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def number(x: float, digits: int = 6) -> str:
     """Round to significant digits, so that 1e-06 never shows as 0."""
-    return f"{x:.0f}" if 10**digits <= abs(x) < 1e7 else f"{x + 0.0:.{digits}g}"
+    if 10**digits <= abs(x) < WRITTEN_IN_FULL:
+        return f"{x:.0f}"
+    return f"{x:z.{digits}g}"  # the z turns -0 into 0
 
 
 def factor(x: float, digits: int = 6) -> str:
@@ -28,12 +32,14 @@ def factor(x: float, digits: int = 6) -> str:
 
 def bracketed(name: str) -> str:
     """Spell a name that stands beside an operator: the label `a+b` times c is `(a+b) * c`."""
-    outside, groups = name, 1
-    while groups:
-        outside, groups = _BRACKETS.subn("", outside)
+    outside = name  # what is not in brackets of its own
+    while _BRACKETS.search(outside):
+        outside = _BRACKETS.sub("", outside)
     return f"({name})" if _ARITHMETIC.search(outside) else name
 
 
 def listed(texts: list[str], most: int, between: str = ", ") -> str:
     """Join the first `most` texts, with dots for any others."""
-    return between.join(texts[:most] + ["..."] * (len(texts) > most))
+    if len(texts) > most:
+        texts = [*texts[:most], "..."]
+    return between.join(texts)

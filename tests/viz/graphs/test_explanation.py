@@ -108,7 +108,8 @@ def scores():
 def test_cross_entropy_goes_from_scores_to_probabilities_to_their_log():
     a, b, c = scores()
     lines = lines_of(cross_entropy([a, b, c], 2))
-    assert lines[4:7] == [
+    assert lines[4:8] == [
+        "target = class 2",
         "scores = [a, b, c] = [0, 1.09861, 1.38629]",
         "p = exp(scores) / sum(exp(scores)) = [0.125, 0.375, 0.5]",
         "v1 = cross_entropy([a, b, c], class 2) = -log(p[2]) = -log(0.5) = 0.693147",
@@ -134,12 +135,12 @@ def test_cross_entropy_goes_from_scores_to_probabilities_to_their_log():
         (
             lambda a, b, c: bce_with_logits(b, 0),
             "p = sigmoid(b) = sigmoid(1.09861) = 0.75\n"
-            "  v1 = bce_with_logits(b, 0) = -log(1 - p) = -log(1 - 0.75) = 1.38629",
+            "  v1 = bce_with_logits(b, target) = -log(1 - p) = -log(1 - 0.75) = 1.38629",
             "dv1/db = p - target = 0.75 - 0 = 0.75",
         ),
         (
             lambda a, b, c: bce(Value(0.8, label="p"), 1),
-            "v1 = bce(p, 1) = -log(p) = -log(0.8) = 0.223144",
+            "v1 = bce(p, target) = -log(p) = -log(0.8) = 0.223144",
             "dv1/dp = (p - target) / (p * (1 - p)) = (0.8 - 1) / (0.8 * (1 - 0.8)) = -1.25",
         ),
     ],

@@ -2,6 +2,7 @@ import os
 import re
 import shutil
 import sys
+import zlib
 from xml.etree import ElementTree
 
 import graphviz
@@ -221,7 +222,8 @@ def test_a_formula_of_very_long_labels_is_drawn(renderer, letter):
     labels = [letter * 999 + end for end in "abcd"]
     leaves = [Value(1, label=label) for label in labels]
     a, b, c, d = labels
-    assert f"v1 = 0 + {a} * {c} + {b} * {d}" in texts(draw_dot(dot(leaves[:2], leaves[2:])))
+    shown = " ".join(texts(draw_dot(dot(leaves[:2], leaves[2:]))))
+    assert f"v1 = 0 + {a} * {c} + {b} * {d}" in shown
 
 
 def test_graphvizs_own_methods_work_with_either_renderer(renderer, tmp_path):
@@ -262,3 +264,37 @@ def test_a_weight_is_found_in_the_network_by_its_label():
 
 def test_a_network_without_biases_shows_none():
     assert "\\nb 0" not in draw_network(MLP(2, [2, 1], bias=False), [1, 2]).source
+
+
+def test_a_handout_says_what_its_blue_numbers_are():
+    for show in ["slope"], []:
+        assert any(
+            "is the local slope dB/dA" in t for t in texts(draw_dot(expression(), show=show))
+        )
+
+
+def page_size(pdf):
+    """Return the width and height in points. Newer PDFs keep them in a compressed stream."""
+    streams = re.findall(rb"stream\r?\n(x.*?)endstream", pdf, re.DOTALL)
+    text = pdf + b"".join(zlib.decompressobj().decompress(stream) for stream in streams)
+    return [float(n) for n in re.search(rb"MediaBox \[ ?0 0 (\S+) ([\d.]+)", text).groups()]
+
+
+def long_formula():
+    y = Value(0.5, label="x")
+    for _ in range(4):
+        y = (y * 2).tanh()
+    return y
+
+
+@pytest.mark.parametrize("build", [lambda: (MLP(2, [2, 1])([1, 0]) - 1) ** 2, long_formula])
+def test_a_handout_fits_a_sheet_of_paper_and_can_be_read(renderer, tmp_path, build):
+    y = build()
+    y.backward()
+    picture = draw_dot(y)
+    picture.write(tmp_path / "handout.pdf")
+    short, long = sorted(page_size((tmp_path / "handout.pdf").read_bytes()))
+    assert short <= 595 and long <= 792  # the width of A4, and the height of US Letter
+    full_size = re.search(rb'width="(\d+)pt" height="(\d+)pt"', picture.rendered("svg")).groups()
+    margins, font = 72, 12
+    assert font * (long - margins) / max(map(int, full_size)) >= 8

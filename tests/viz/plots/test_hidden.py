@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 from support import XS, YS, set_weights, weights
 
-from tinygrad_xor import MLP, Neuron, animate, fit, plot_hidden
+from tinygrad_xor import MLP, Layer, Neuron, animate, draw_network, fit, plot_hidden
 from tinygrad_xor.viz.plots.hidden import HiddenNeurons, choose_epochs
 
 matplotlib.use("agg")
@@ -112,6 +112,20 @@ def test_a_refused_film_says_why_and_changes_nothing():
         with pytest.raises(ValueError, match=message):
             animate(*arguments)
     assert (weights(model), weights(other)) == before and plt.get_fignums() == []
+
+
+class Shaky(Layer):
+    def __call__(self, x):
+        return [y + 100 * self.training for y in super().__call__(x)]
+
+
+def test_the_pictures_of_a_model_turn_training_off_and_put_it_back():
+    model = MLP(2, [2, 1], seed=0)
+    model.layers[0] = set_weights(Shaky(2, 2, activation="linear"), [0, 0, 3, 0, 0, 4])
+    model.train()
+    assert np.asarray(panels(plot_hidden(model, XS, YS))["L0.N0"].get_array()) == pytest.approx(3)
+    assert "N0\\n= 3\\n" in draw_network(model, [1, 1]).source
+    assert model.training and model.layers[0].training
 
 
 def test_the_plane_is_worked_out_by_compiled_code(monkeypatch):

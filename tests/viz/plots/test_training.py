@@ -121,6 +121,15 @@ def test_the_legend_stays_inside_its_own_panel(classes):
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("x0", "x1")
 
 
+@pytest.mark.parametrize("layout", [None, "constrained"])
+def test_the_legend_covers_none_of_the_plane(layout):
+    ax = Figure(figsize=(4, 3), layout=layout).add_subplot()
+    plot_boundary(set_weights(MLP(2, [1]), [1, 0, 0]), XS, [0, 0, 1, 1], ax)
+    ax.figure.draw_without_rendering()
+    line = ax.transData.transform(boundary(ax))  # it runs up the middle, all through the plane
+    assert line[:, 1].max() <= ax.get_legend().get_window_extent().y0
+
+
 def test_a_frames_columns_are_matched_by_the_names_that_the_model_knows():
     model = set_weights(MLP(2, [1]), [1, 0, 0])
     model.input_columns = ["a", "b"]

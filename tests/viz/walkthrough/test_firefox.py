@@ -78,9 +78,13 @@ def test_a_classifier_can_be_read_stepped_played_and_asked_why(firefox, tmp_path
     press("0")
     firefox("ElementClick", id=find(".node.weight rect"))
     assert f"L0.N0.w0.grad = {model.parameters()[0].grad:g}" in read("#formula")
+    firefox("ElementClick", id=find("#paths summary"))
     assert "p - target" in read("#paths")
 
     firefox("ElementClick", id=find("#forward"))
     firefox("ElementClick", id=find("#next"))
     press(" ")
+    assert read("#play") == "Pause"
+    firefox("ElementClick", id=find("#play"))
+    press(" ")  # if that also pressed the button, it would pause again
     assert read("#play") == "Pause"

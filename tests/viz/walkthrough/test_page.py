@@ -159,12 +159,22 @@ def test_buttons_slider_and_keys_step_both_ways(visit):
     assert "Work out v1" in panel(page)
 
 
-@pytest.mark.parametrize("control", ["Next", "Fit", "Follow"])
-def test_space_plays_after_a_click_on_a_control(visit, control):
+def test_space_plays_whatever_has_the_focus_and_enter_presses(visit):
     page = visit(walkthrough(neuron()[-1]))
-    page.get_by_text(control).first.click()
-    page.keyboard.press("Space")
-    assert button(page, "Pause").is_visible()
+    page.select_option("#speed", "slow")
+    page.keyboard.press("Tab")
+    for step, control in enumerate(["#next", "#follow", "#play", ".node >> nth=0"], 1):
+        page.focus(control)
+        page.keyboard.press("Space")
+        assert page.inner_text("#play") == "Pause"
+        page.keyboard.press("Space")
+        assert page.inner_text("#play") == "Play" and f"{step} / 17" in panel(page)
+    assert page.is_checked("#follow")
+    page.press("#follow", "Enter")
+    assert not page.is_checked("#follow")
+    page.keyboard.press("Home")
+    listed = set(page.locator("#help kbd").all_inner_texts())
+    assert {"Home", "End", "Tab", "Enter", "Escape", "Space"} <= listed
 
 
 def test_the_keyboard_alone_steps_chooses_nudges_and_comes_back(visit):
@@ -174,10 +184,10 @@ def test_the_keyboard_alone_steps_chooses_nudges_and_comes_back(visit):
         return page.evaluate("document.activeElement.textContent")
 
     page = visit(walkthrough(neuron()[-1]))
-    assert press("Tab", "Tab", "Tab", "Space").startswith("Next") and "1 / 17" in panel(page)
+    assert press("Tab", "Tab", "Tab", "Enter").startswith("Next") and "1 / 17" in panel(page)
     assert press(*["Tab"] * 10).startswith("x= 2")  # past the timeline and the zoom, to a box
     assert press("Enter") == "x" and "at the end x.grad = " in panel(page)
-    assert press("Tab", "Tab", "Space") == "-0.1" and "in fact" in panel(page)
+    assert press("Tab", "Tab", "Enter") == "-0.1" and "in fact" in panel(page)
     assert press("Escape").startswith("x= 2") and "1 / 17" in panel(page)
 
 
@@ -189,8 +199,8 @@ def test_choosing_a_weight_lights_its_paths_and_names_their_factors(visit):
     box(page, "w0").click()
     chain = ["w0", "sum", "tanh", "sum", "v1 = L1.N0.sum - target", "loss = v1 ** 2"]
     assert lit_edges(page) == sorted(pairwise(chain))
-    for title in chain[0], chain[-1]:
-        expect(box(page, title)).to_be_in_viewport(ratio=1)
+    expect(box(page, "w0")).to_be_in_viewport(ratio=1)
+    assert page.locator("#overview .lit").count() == len(chain)  # it is too long to be read whole
     h, error = math.tanh(1), 3 * math.tanh(1) + math.tanh(3) - 1
     factors = page.locator("#paths").get_by_role("button")
     assert [" ".join(text.split()) for text in factors.all_inner_texts()] == [
@@ -203,6 +213,72 @@ def test_choosing_a_weight_lights_its_paths_and_names_their_factors(visit):
     assert f"= {2 * (1 - h * h) * 3 * 2 * error:g} dL0.N0.sum/" in panel(page)
     factors.nth(2).click()
     assert panel(page).startswith("L1.N0.sum") and lit_edges(page) == sorted(pairwise(chain[3:]))
+
+
+def text_height(box):
+    """Return how many pixels high the value in a box is on the screen, or 0 if it is hidden."""
+    return box.locator(".value").evaluate(
+        """(text) => {
+          const { visibility, fontSize } = getComputedStyle(text);
+          return visibility === "visible" ? parseFloat(fontSize) * text.getScreenCTM().a : 0;
+        }"""
+    )
+
+
+def test_choosing_a_networks_input_lights_its_paths_and_opening_one_lights_that_alone(visit):
+    model = set_weights(MLP(1, [2, 1], activation="relu"), [2, 0, 3, 0, 5, 7, 0])
+    page = visit(walkthrough(model([1])))
+    box(page, "x0").click()
+    one_path = [("relu", "sum"), ("sum", "relu"), ("x0", "sum")]
+    assert lit_edges(page) == sorted(2 * one_path)
+    assert "sum 21 + 10 = 31" in panel(page) and "As a Value, it would get 31" in panel(page)
+
+    def lit_sums():
+        return page.locator(".node.source", has_text="sum").locator(".value").all_text_contents()
+
+    page.keyboard.press("End")
+    box(page, "x0").click()
+    for line, sums in ("3 * 1 * 7 = 21", ["= 3", "= 31"]), ("2 * 1 * 5 = 10", ["= 2", "= 31"]):
+        page.get_by_text(line).click()
+        assert lit_edges(page) == one_path and lit_sums() == sums
+        assert page.locator("details[open]").count() == 1
+    page.get_by_text(line).click()
+    assert lit_edges(page) == sorted(2 * one_path)
+
+
+@pytest.mark.parametrize("size", [LAPTOP, PHONE], ids=["laptop", "phone"])
+def test_a_weight_chosen_in_a_row_stays_legible_there_and_its_rows_add_up(visit, network, size):
+    model, loss = network_loss()
+    loss.backward()
+    page = visit(network, size)
+    weight = page.locator(".node.weight").nth(3 * 41)  # the first of row 3
+    weight.dispatch_event("click")
+    expect(weight).to_be_in_viewport(ratio=1)
+    assert text_height(weight) >= 11 and page.inner_text("#name") == "L0.N0.w0"
+
+    shares = [" ".join(text.split()) for text in page.locator("#shares li").all_inner_texts()]
+    assert [share[:5] for share in shares] == ["row 3", "row 2", "row 1", "row 0"]
+    total = sum(float(share.split(" = ")[-1]) for share in shares)
+    assert total == relatively(model.parameters()[0].grad, 1e-4)
+    assert page.inner_text("#total mark") == f"{model.parameters()[0].grad:g}"
+
+    lines = page.locator("summary").all_inner_texts()
+    assert len(lines) == 8
+    for line in lines:
+        factors, result = line.split(": ")[1].split(" = ")
+        assert eval(factors) == relatively(float(result), 2e-5)
+
+    page.click("#dismiss")
+    expect(weight).to_be_in_viewport(ratio=1)
+    assert text_height(weight) >= 11
+
+
+def test_a_small_graph_opens_legibly_on_a_phone(visit):
+    x, w = Value(2, label="x"), Value(-0.5, label="w")
+    page = visit(walkthrough((w * x).tanh()), PHONE)
+    for name in "x", "w":
+        expect(box(page, name)).to_be_in_viewport(ratio=1)
+        assert text_height(box(page, name)) >= 11
 
 
 def test_halfway_back_a_box_agrees_with_so_far_and_the_paths_with_the_end(visit):
@@ -281,7 +357,7 @@ def luminance(colour):
 
 @pytest.mark.parametrize("scheme", ["dark", "light"])
 def test_the_graph_follows_the_colour_scheme_and_its_text_stands_out(visit, scheme):
-    page = visit(walkthrough(neuron()[-1]))
+    page = visit(walkthrough((MLP(1, [1, 1])([2]) - 1) ** 2))
     page.emulate_media(color_scheme=scheme)
     page.fill("#slider", "2")  # some boxes have their values, and some wait
     fills = "parts => [...new Set(parts.map(part => getComputedStyle(part).fill))]"

@@ -1,20 +1,20 @@
 """`explain`: the chain rule written out, as the tutorials do it by hand."""
 
-from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from collections.abc import Callable
+from typing import TypeVar
 
 from ...plumbing.floats import describe
 from ...plumbing.settings import read_count
 from ..text import bracketed, factor, number
-from .backward import Backward, Paths, Step, surprise
-from .formulas import FEW, formula, grad
-from .nodes import Node, read_graph
-from .naming import name_nodes
-from .rules import Working
+from .backward import Backward, Path, Paths, Step, surprise
+from .formulas import FEW, formula, grad, value_of
+from .naming import Graph
+from .nodes import Node
+from .reading import Original
+from .rules import Working, equation
 
 MAX_FACTORS = 12  # of one path
 
-Section = tuple[str, list[str]]  # a title and its lines
 T = TypeVar("T")
 
 
@@ -25,7 +25,7 @@ class Explanation(str):
         return str(self)
 
 
-def explain(value: Any, wrt: Any = None, *, max_lines: int = 40) -> Explanation:
+def explain(value: Original, wrt: Original = None, *, max_lines: int = 40) -> Explanation:
     """Write out the slope of `value` in `wrt`, path by path, or without `wrt` the whole sweep.
 
     No `.grad` changes. A pass of more than `max_lines` steps loses its middle.
@@ -44,93 +44,134 @@ def explain(value: Any, wrt: Any = None, *, max_lines: int = 40) -> Explanation:
     Add up the paths:
       dv2/dx = 1.09861 + 1 = 2.09861
     """
-    max_lines, graph = read_count(max_lines, "max_lines"), read_graph(value)
-    nodes, start = list(graph.values()), graph.get(id(wrt))
+    max_lines = read_count(max_lines, "max_lines")
+    graph = Graph(value)
+    start = graph.copies.get(id(wrt))
     if wrt is not None and start is None:
         raise ValueError(f"wrt is not in the graph: the result was not made from {describe(wrt)}")
-    name_nodes(nodes)
-    backward, output = Backward(nodes, start), nodes[-1]
+    backward = Backward(graph.nodes, start)
 
     if start is None or backward.failure:
-        lines = [f"{grad(output)} = 1", *_spelled(backward.steps, _backward_step, max_lines)]
-        sections = [("Backward pass:", [*lines, backward.failure] if backward.failure else lines)]
+        forward = _spelled([x for x in graph.nodes if x.name], _forward_step, max_lines)
+        steps = _spelled(backward.steps, _backward_step, max_lines)
+        sections = [
+            _section("Backward pass:", f"{grad(graph.output)} = 1", *steps, backward.failure)
+        ]
     else:
-        sections = list(_by_paths(backward, start))
-        near = {output}.union(*[node.inputs for node in {step.node for step in backward.steps}])
-        nodes = [node for node in nodes if node in near]  # what the paths pass through or beside
-    sections.insert(0, ("Forward pass:", _spelled(nodes, _forward_step, max_lines)))
-    if odd := [surprise(x, why) for x, why in backward.surprises().items() if start in (None, x)]:
-        sections.append(("That is not what backward() has left:", _spelled(odd, str, max_lines)))
-    return Explanation("\n\n".join("\n  ".join([title, *lines]) for title, lines in sections))
+        forward = _forward_pass_along_the_paths(graph, backward, max_lines)
+        sections = _by_paths(backward, start)
+
+    odd = [surprise(x, why) for x, why in backward.surprises().items() if start in (None, x)]
+    if odd:
+        title = "That is not what backward() has left:"
+        sections.append(_section(title, *_spelled(odd, str, max_lines)))
+    return Explanation("\n\n".join([_section("Forward pass:", *forward), *sections]))
 
 
-def _equal(*stages: str) -> str:
-    return " = ".join(dict.fromkeys(stages))
+def _section(title: str, *lines: str) -> str:
+    """Indent lines beneath a title, and leave out the empty ones."""
+    return "\n  ".join(filter(None, [title, *lines]))
+
+
+def _forward_pass_along_the_paths(graph: Graph, backward: Backward, max_lines: int) -> list[str]:
+    """Work out the nodes on the paths. Each other node that their formulas name gets its number."""
+    on_the_paths = backward.totals
+    needed = set(on_the_paths).union(*[node.inputs for node in on_the_paths])
+
+    def spell(node: Node) -> str:
+        return _forward_step(node) if node in on_the_paths else f"{node.name} = {value_of(node)}"
+
+    return _spelled([x for x in graph.nodes if x.name and x in needed], spell, max_lines)
 
 
 def _forward_step(node: Node) -> str:
     """Spell a node's formula and number. A loss also gets its probabilities, and their log."""
-    if not (node.op and (working := Working(node, FEW)).given):
-        return f"{formula(node)} = {number(node.data)}"
-    lines = [_equal(*stages) for _, *stages in working.given]
-    return "\n  ".join([*lines, _equal(formula(node), *working.value, number(node.data))])
+    if node.op:
+        working = Working(node, FEW)
+        if working.given:
+            probabilities = [equation(*stages) for _, *stages in working.given]
+            loss = equation(formula(node), *working.value, value_of(node))
+            return _section(*probabilities, loss)
+    return f"{formula(node)} = {value_of(node)}"
 
 
-def _slope_of_a_loss(step: Step) -> list[str]:
-    if not (working := Working(step.node, FEW)).given:
-        return []
-    return [_equal(step.derivative(), *working.slope(step.position)[0], number(step.slope))]
+def _slope_of_a_loss(step: Step) -> str:
+    """Spell the rule for a slope that goes through probabilities. Any other slope gets ""."""
+    working = Working(step.node, FEW)
+    if not working.given:
+        return ""
+    stages, _ = working.slope(step.position)
+    return equation(step.derivative(), *stages, number(step.slope))
 
 
 def _backward_step(step: Step) -> str:
-    user, used = grad(step.node), grad(step.operand)
+    operand_grad = grad(step.operand)
     line = (
-        f"{used} += {step.derivative()} * {user} = {factor(step.slope)} * "
-        f"{factor(step.upstream)}, so {used} = {number(step.total)}"
+        f"{operand_grad} += {step.derivative()} * {grad(step.node)} = {step.product()}, "
+        f"so {operand_grad} = {number(step.total)}"
     )
-    return "\n  ".join([*_slope_of_a_loss(step), line])
+    return _section(_slope_of_a_loss(step), line)
 
 
-def _by_paths(backward: Backward, wrt: Node) -> Iterator[Section]:
-    top, paths = backward.output, Paths(backward)
-    whole = f"d{bracketed(top.name)}/d{bracketed(wrt.name)}"
+def _by_paths(backward: Backward, wrt: Node) -> list[str]:
+    """Make the sections that multiply the slopes along each path, and add the paths up."""
+    output = backward.output
+    whole = f"d{bracketed(output.name)}/d{bracketed(wrt.name)}"
+    if wrt is output:
+        return [f"{whole} = 1"]
     if not backward.steps:
-        yield f"{whole} = 1" if wrt is top else f"Every path has a flat edge, so {whole} = 0", []
-        return
+        return [f"Every path has a flat edge, so {whole} = 0"]
 
-    listed = []
-    for path in paths.largest[wrt]:
-        product, steps = path.product, [path.step]
-        while path.step.node is not top:
-            path = paths.largest[path.step.node][path.rest]
-            steps.append(path.step)
-        listed.append((steps[::-1], product))
-    listed.sort(key=lambda path: [step.position for step in path[0]])
-    used = dict.fromkeys(step for steps, _ in listed for step in steps)
-    if rules := [line for step in used for line in _slope_of_a_loss(step)]:
-        yield "The slopes through the probabilities:", _spelled(rules, str, MAX_FACTORS, "...")
-
-    lines, products = [], [product for _, product in listed]
-    for steps, product in listed:
-        symbols = " * ".join(_spelled(steps, Step.derivative, MAX_FACTORS, "..."))
-        slopes = " * ".join(_spelled(steps, lambda step: factor(step.slope), MAX_FACTORS, "..."))
-        working = f"{symbols} = {slopes}" if len(steps) > 1 else symbols
-        lines.append(f"{working} = {number(product)}")
-    if (others := paths.others(wrt)) is not None:
+    paths = Paths(backward)
+    steps_of = {path: _steps_along(path, paths) for path in paths.largest[wrt]}
+    from_left_to_right = sorted(steps_of, key=lambda path: [s.position for s in steps_of[path]])
+    lines = [_product_along(steps_of[path], path.product) for path in from_left_to_right]
+    products = [path.product for path in from_left_to_right]
+    if paths.has_others(wrt):
+        others = backward.totals[wrt] - sum(products)
         products.append(others)
         lines.append(f"all other paths: {number(others)}")
-    which, total = f"each of the {paths.count(wrt)} paths", number(backward.totals[wrt])
-    last = "Add up the paths:", [f"{whole} = {' + '.join(map(factor, products))} = {total}"]
+
+    total = number(backward.totals[wrt])
     if len(products) == 1:
-        which, last = "the one path", ("That is the whole derivative:", [f"{whole} = {total}"])
-    yield f"Multiply the local slopes along {which} from {top.name} back to {wrt.name}:", lines
-    yield last
+        which = "the one path"
+        result = _section("That is the whole derivative:", f"{whole} = {total}")
+    else:
+        which = f"each of the {paths.count(wrt)} paths"
+        addition = " + ".join(map(factor, products))
+        result = _section("Add up the paths:", f"{whole} = {addition} = {total}")
+    title = f"Multiply the local slopes along {which} from {output.name} back to {wrt.name}:"
+    sections = [_section(title, *lines), result]
+
+    every_step = dict.fromkeys(step for path in from_left_to_right for step in steps_of[path])
+    rules = list(filter(None, map(_slope_of_a_loss, every_step)))
+    if rules:
+        title = "The slopes through the probabilities:"
+        sections.insert(0, _section(title, *_spelled(rules, str, MAX_FACTORS, "...")))
+    return sections
+
+
+def _steps_along(path: Path, paths: Paths) -> list[Step]:
+    """List the steps of a path, from the output back."""
+    steps = [path.step]
+    while paths.largest[path.step.node]:  # only the output has no path that leads to it
+        path = paths.largest[path.step.node][path.rest]
+        steps.append(path.step)
+    return steps[::-1]
+
+
+def _product_along(steps: list[Step], product: float) -> str:
+    symbols = " * ".join(_spelled(steps, Step.derivative, MAX_FACTORS, "..."))
+    slopes = " * ".join(_spelled(steps, lambda step: factor(step.slope), MAX_FACTORS, "..."))
+    working = f"{symbols} = {slopes}" if len(steps) > 1 else symbols
+    return f"{working} = {number(product)}"
 
 
 def _spelled(items: list[T], spell: Callable[[T], str], most: int, gap: str = "") -> list[str]:
     """Spell at most `most` items, with a gap in the place of the middle ones."""
-    if len(items) <= most:
+    too_many = len(items) - most
+    if too_many <= 0:
         return list(map(spell, items))
-    gap = gap or f"... {len(items) - most:,} more; raise max_lines to see them ..."
-    first, last = items[: most - most // 2], items[len(items) - most // 2 :]
-    return [*map(spell, first), gap, *map(spell, last)]
+    gap = gap or f"... {too_many:,} more; raise max_lines to see them ..."
+    gap_start = most - most // 2
+    return [*map(spell, items[:gap_start]), gap, *map(spell, items[gap_start + too_many :])]

@@ -3,20 +3,23 @@
 from ...lists import CROSS_ENTROPY, SoftmaxOp
 from ...operation import Op
 from ...ops import DOT
-from ..text import bracketed, factor, listed, visible
+from ..text import bracketed, factor, listed, number, visible
 from .nodes import Node
 
-FEW, MANY = 4, 200  # operands that are spelled out: in a box or a line, and in the page's panel
+FEW = 4  # operands that are spelled out in a box, or in a line of `explain`
+MANY = 200  # and in the walkthrough's panel
 
 
 def call(op: Op, operands: list[str], most: int) -> str:
     """Spell an operation on its operands, or on the first `most` of them."""
     half = len(operands) // 2
-    if op is DOT:
-        products = [f"{operands[i]} * {operands[half + i]}" for i in range(min(half, most))]
+    first_half = operands[:half]
+    second_half = operands[half:]
+    if op is DOT:  # its operands are the weights, the inputs, and the bias
+        products = [f"{w} * {x}" for w, x in zip(first_half, second_half)]
         return listed([operands[-1], *products], 1 + most // 2, " + ")
-    if op is CROSS_ENTROPY:
-        return f"{op}([{listed(operands[:half], most)}], [{listed(operands[half:], most)}])"
+    if op is CROSS_ENTROPY:  # the scores, and the targets
+        return f"{op}([{listed(first_half, most)}], [{listed(second_half, most)}])"
     if isinstance(op, SoftmaxOp):
         return f"{op}([{listed(operands, most)}])[{op.index}]"
     if op.symbol:
@@ -27,12 +30,15 @@ def call(op: Op, operands: list[str], most: int) -> str:
 def operands(node: Node) -> list[str]:
     """Spell each input of a node, as it stands in the node's formula."""
     is_alone = len(node.inputs) == 1 and not (node.op and node.op.symbol)  # as in tanh(a+b)
-    return [(x.name if is_alone else bracketed(x.name)) or factor(x.data) for x in node.inputs]
+    spell = str if is_alone else bracketed
+    return [spell(x.name) or factor(x.data) for x in node.inputs]
 
 
 def target_class(node: Node) -> int | None:
     """Return the class that a cross-entropy was given as its target, if it was given one."""
-    targets = node.inputs[len(node.inputs) // 2 :] if node.op is CROSS_ENTROPY else []
+    if node.op is not CROSS_ENTROPY:
+        return None
+    targets = node.inputs[len(node.inputs) // 2 :]  # a class is a plain 1 among plain zeros
     hot = [i for i, x in enumerate(targets) if x.data or not x.is_plain]
     return hot[0] if len(hot) == 1 and targets[hot[0]].is_plain else None
 
@@ -42,9 +48,16 @@ def formula(node: Node, most: int = FEW, names: list[str] | None = None) -> str:
     if node.op is None:
         return node.name
     names = names or operands(node)
-    if (k := target_class(node)) is not None:
-        return f"{node.name} = {node.op}([{listed(names[: len(names) // 2], most)}], class {k})"
+    right_class = target_class(node)
+    if right_class is not None:
+        scores = listed(names[: len(names) // 2], most)
+        return f"{node.name} = {node.op}([{scores}], class {right_class})"
     return f"{node.name} = {call(node.op, names, most)}"
+
+
+def value_of(node: Node) -> str:
+    """Spell a node's number, or the class that it stands for."""
+    return node.meaning or number(node.data)
 
 
 def grad(node: Node) -> str:

@@ -1,128 +1,85 @@
-"""Naming the nodes, and finding the parts of a network among them: neurons, weights and targets.
+"""The one naming of a graph's nodes, which `explain`, `draw_dot` and `walkthrough` all use.
 
-A graph does not know the model that made it. But a neuron's sum is a `dot` of leaves that are
-labelled `L0.N2.w0`, `L0.N2.w1`, ..., and that is enough to tell.
+A node's name is the first of these that it has:
+
+1. The user's label.
+2. Its part in a network: `x0`, `L0.N2.sum`, `L0.N2.out` or `target`, with `[3]` for row 3.
+3. The next free one of x1, x2, ... for a leaf, or of v1, v2, ... for any other node.
+
+A constant, such as the 2 of `x * 2`, has no name, and stands in formulas as its number.
 """
 
-import re
-from collections import Counter, defaultdict
-from itertools import count
-from typing import NamedTuple
+from collections import Counter
 
-from ... import ops
 from .formulas import target_class
+from .neurons import Unit, find_targets, find_units, find_weights
 from .nodes import Node
-
-_WEIGHT = re.compile(r"(?P<owner>.*\.)?(?P<letter>[wb])\d*")
-
-
-class Unit(NamedTuple):
-    """One call of one neuron. Without an activation, `out` is `total`."""
-
-    name: str
-    row: int | None  # which call this is, if there are several
-    total: Node
-    out: Node
-
-    def tag(self, name: str) -> str:
-        """Tell a name apart from its namesakes in the other rows."""
-        return name if self.row is None else f"{name}[{self.row}]"
-
-    def input_positions(self) -> range:
-        """Return the places of the inputs in the sum: after the weights, and before the bias."""
-        width = len(self.total.inputs) // 2
-        return range(width, 2 * width)
+from .reading import Original, read_graph
 
 
-def name_nodes(nodes: list[Node], by_role: bool = False) -> list[Unit]:
-    """Give each node a distinct name, and return the calls of neurons.
+class Graph:
+    """A named copy of the graph that made `output`. Each of its `nodes` comes after its inputs."""
 
-    The name is its label, or else x1, x2, ... for leaves and v1, v2, ... for the others. A neuron's
-    inputs count from x0, as its weights do. With `by_role`, neurons and targets are named too, and
-    so are the plain numbers that are inputs or targets.
-    """
-    users = defaultdict(list)
-    for node in nodes:
-        for source in node.inputs:
-            users[source].append(node)
-    units = _find_units(nodes, users)
-    shared: dict[tuple[str, float], Node] = {}  # the neurons that read one float share its node
+    def __init__(self, output: Original) -> None:
+        self.copies = read_graph(output)  # by the `id` of the original
+        self.output = self.copies[id(output)]
+        values = list(self.copies.values())
+        self.units = find_units(values)
+        _share_plain_inputs(self.units)
+        with_plain_numbers = [x for node in values for x in [*node.inputs, node]]
+        self.nodes = list(dict.fromkeys(with_plain_numbers))
+
+        for weight in find_weights(values):
+            weight.role = "weight"
+        _name_neurons(self.units)
+        _name_targets(find_targets(values, self.units), values)
+        _give_each_a_distinct_name([x for x in self.nodes if x.role != "constant"])
+
+
+def _share_plain_inputs(units: list[Unit]) -> None:
+    """Let the neurons that read one plain number share one node for it."""
+    shared: dict[tuple[int, str, float], Node] = {}
     for unit in units:
-        for i, position in enumerate(unit.input_positions()):
-            x, name = unit.total.inputs[position], unit.tag(f"x{i}")
-            if x.is_plain and by_role:
-                x = unit.total.inputs[position] = shared.setdefault((name, x.data), x)
-            if not (x.name or x.op) and (by_role or not x.is_plain):
-                x.name = name
-        if by_role:
-            unit.total.name = unit.total.name or unit.tag(f"{unit.name}.sum")
-            unit.out.name = unit.out.name or unit.tag(f"{unit.name}.out")
-    if by_role:
-        _mark_weights(nodes)
-        targets = _find_targets(nodes, users, {unit.out for unit in units})
-        for i, target in enumerate(targets):
-            target.role = "target"
-            target.name = target.name or (f"target[{i}]" if len(targets) > 1 else "target")
-    _make_distinct([*shared.values(), *nodes])
-    return units
+        inputs = unit.total.inputs
+        for position in unit.input_positions:
+            x = inputs[position]
+            if x.is_plain:
+                x.role = "input"
+                inputs[position] = shared.setdefault((position, unit.suffix, x.data), x)
 
 
-def _make_distinct(nodes: list[Node]) -> None:
-    labels, used = {node.name for node in nodes}, {""}
-    serials: dict[str, count[int]] = {}
+def _name_neurons(units: list[Unit]) -> None:
+    """Name each neuron's sum, its output, and the leaves that it reads."""
+    for unit in units:
+        for i, position in enumerate(unit.input_positions):
+            x = unit.total.inputs[position]
+            if not x.op:
+                x.name = x.name or f"x{i}{unit.suffix}"  # from 0, as its weights are
+        unit.total.name = unit.total.name or f"{unit.name}.sum{unit.suffix}"
+        unit.out.name = unit.out.name or f"{unit.name}.out{unit.suffix}"
+        unit.total.occasion = unit.occasion
+
+
+def _name_targets(targets: list[Node], nodes: list[Node]) -> None:
+    """Name the targets, and say which class one stands for."""
+    for i, target in enumerate(targets):
+        target.role = "target"
+        target.name = target.name or (f"target[{i}]" if len(targets) > 1 else "target")
     for node in nodes:
-        label = node.name
-        stem = f"{label}#" if label else "v" if node.op else "x"
-        while node.name in used or (node.name != label and node.name in labels):
-            node.name = f"{stem}{next(serials.setdefault(stem, count(2 if label else 1)))}"
-        used.add(node.name)
+        right_class = target_class(node)
+        if right_class is not None:
+            node.inputs[len(node.inputs) // 2 + right_class].meaning = f"class {right_class}"
 
 
-def _mark_weights(nodes: list[Node]) -> None:
-    """Mark the leaves labelled like `w`, `w1` or `L0.N2.b`. A `b` with no `w` is no bias."""
-    matches = {x: match for x in nodes if not x.op and (match := _WEIGHT.fullmatch(x.name))}
-    owners = {match["owner"] for match in matches.values() if match["letter"] == "w"}
-    for node, match in matches.items():
-        if match["owner"] in owners:
-            node.role = "weight"
-
-
-def _find_units(nodes: list[Node], users: dict[Node, list[Node]]) -> list[Unit]:
-    names = {node: name for node in nodes if node.op is ops.DOT and (name := _neuron_name(node))}
-    calls, seen = Counter(total.inputs[0] for total in names), Counter[Node]()
-    units = []
-    for total, name in names.items():
-        weight, after = total.inputs[0], users[total]
-        out = after[0] if len(after) == 1 and len(after[0].inputs) == 1 else total
-        units.append(Unit(name, seen[weight] if calls[weight] > 1 else None, total, out))
-        seen[weight] += 1
-    return units
-
-
-def _neuron_name(total: Node) -> str:
-    *factors, bias = total.inputs
-    labels = ["" if w.op else w.name for w in factors[: len(factors) // 2]]
-    prefix = labels[0].removesuffix("w0") if labels else ""
-    has_weights = labels and labels == [f"{prefix}w{i}" for i in range(len(labels))]
-    has_bias = bias.is_plain or (not bias.op and bias.name == f"{prefix}b")
-    return (prefix.rstrip(".") or "neuron") if has_weights and has_bias else ""
-
-
-def _find_targets(nodes: list[Node], users: dict[Node, list[Node]], outs: set[Node]) -> list[Node]:
-    """List the given numbers that a loss compares with a prediction."""
-    targets = []
-    for node in nodes:
-        name, inputs = node.op and node.op.name, node.inputs
-        given = [x for x in inputs if not x.op and x.role != "weight"]
-        if name in ("bce", "bce_with_logits", "cross_entropy"):
-            second_half = inputs[len(inputs) // 2 :]
-            targets += [x for x in second_half if not x.op and (x.data or len(inputs) == 2)]
-            if (k := target_class(node)) is not None:
-                targets[-1].meaning = f"class {k}"
-        elif name in ("sub", "mul") and len(given) == 1:
-            has_prediction = not outs.isdisjoint(inputs)
-            is_squared = any(user.op is ops.POW for user in users[node])
-            is_error = name == "sub" and (has_prediction or is_squared)
-            is_margin = name == "mul" and has_prediction and abs(given[0].data) == 1  # as in hinge
-            targets += given if is_error or is_margin else []
-    return targets
+def _give_each_a_distinct_name(nodes: list[Node]) -> None:
+    """Number the nodes that have no name yet. A second `w` becomes `w#2`."""
+    taken = {""}
+    last_number = Counter[str]()
+    labels_first = sorted(nodes, key=lambda node: (not node.label, not node.name))
+    for node in labels_first:
+        wish = node.name
+        stem = f"{wish}#" if wish else "v" if node.op else "x"
+        while node.name in taken:
+            last_number[stem] += 1
+            node.name = f"{stem}{last_number[stem] + bool(wish)}"
+        taken.add(node.name)

@@ -10,10 +10,26 @@ import graphviz
 from ...plumbing.files import FilePath, write_atomically
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
-BLUE, VERMILION, GREEN, PURPLE = "#0072B2", "#D55E00", "#009E73", "#CC79A7"
-ORANGE, SKY, YELLOW = "#E69F00", "#56B4E9", "#F0E442"
-INK, GREY, PALE_BLUE, PALE_GREY, PALE_ORANGE = "#1A1A1A", "#666666", "#DCEEFA", "#F4F4F4", "#FDEBC8"
+BLUE = "#0072B2"
+VERMILION = "#D55E00"
+GREEN = "#009E73"
+PURPLE = "#CC79A7"
+ORANGE = "#E69F00"
+SKY = "#56B4E9"
+YELLOW = "#F0E442"
+GREY = "#666666"
+INK = "#1A1A1A"
 COLOURS = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, YELLOW, GREY)
+FILLS = {  # pale, and of the same hues as in the walkthrough
+    "input": "#DCEEFA",
+    "weight": "#DCF3E6",
+    "target": "#F6E0F0",
+    "inner": "#F4F4F4",
+    "output": "#FDEBC8",
+}
+# Inches, for a picture that runs across and for one that runs down. With Graphviz's margins of
+# half an inch, that fits on A4 and on US Letter.
+PRINTABLE = {"LR": "10,7.25", "TB": "7.25,10"}
 
 EXTRA = 'the extra tinygrad_xor[draw] (pip install ".[draw]" in the clone)'
 NO_GRAPHVIZ = f"rendering needs Graphviz: install the dot program, or {EXTRA}"
@@ -27,7 +43,7 @@ class Picture(graphviz.Digraph):  # type: ignore[misc]
 
     @classmethod
     def blank(cls, **layout: str) -> Self:
-        """Start a left-to-right picture. It brings its own white paper, for dark themes."""
+        """Start a picture, from left to right by default. It has white paper, for dark themes."""
         font = {"fontname": "Helvetica", "fontcolor": INK, "fontsize": "12"}
         return cls(
             graph_attr={"rankdir": "LR", "bgcolor": "white", "pad": "0.2", **font, **layout},
@@ -40,13 +56,15 @@ class Picture(graphviz.Digraph):  # type: ignore[misc]
         suffix = Path(path).suffix.lower()
         if suffix not in (".svg", ".png", ".pdf", ".dot"):
             raise ValueError(f"cannot write {path}: the suffix must be .svg, .png, .pdf or .dot")
-        write_atomically(
-            path, self.source.encode() if suffix == ".dot" else self.rendered(suffix[1:])
-        )
+        content = self.source.encode() if suffix == ".dot" else self.rendered(suffix[1:])
+        write_atomically(path, content)
 
     def rendered(self, kind: str) -> bytes:
-        """Lay the graph out, and return the bytes of an image."""
-        return bytes(self.pipe(format=kind))
+        """Lay the graph out, and return the bytes of an image. A PDF fits a sheet of paper."""
+        picture = self.copy()
+        if kind == "pdf":
+            picture.attr(size=PRINTABLE.get(self.graph_attr.get("rankdir"), PRINTABLE["LR"]))
+        return bytes(picture.pipe(format=kind))
 
     def pipe(self, format: str | None = None, *args: Any, **options: Any) -> Any:
         """As in `graphviz`. If the system's `dot` is missing or fails, pygraphviz steps in."""
@@ -61,12 +79,14 @@ class Picture(graphviz.Digraph):  # type: ignore[misc]
             import pygraphviz
         except ImportError:
             raise ImportError(problem) from None
-        kind, program = format or self.format, options.get("engine") or self.engine
+        kind = format or self.format
+        program = options.get("engine") or self.engine
         try:
             image = pygraphviz.AGraph(string=self.source).draw(None, kind, program)
         except TypeError:  # how pygraphviz fails on a format that it lacks
             raise ValueError(f"cannot render {kind!r}: use svg, png, pdf or dot") from None
-        return image.decode(options["encoding"]) if options.get("encoding") else image
+        encoding = options.get("encoding")
+        return image.decode(encoding) if encoding else image
 
     def _render(self, engine: str, format: str, filepath: str, **options: Any) -> str:
         """Make the image for `.render()` and `.view()`, which call this in place of `dot`."""

@@ -5,7 +5,7 @@ text for nothing. Only the operations on probabilities are written out again her
 forms their p, which could round to 0 or 1, but the textbook does, and so does the reader.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from math import isclose, isfinite
 from typing import Any
 
@@ -15,9 +15,18 @@ from ...ops import DOT, POW, log, sigmoid
 from ..text import bracketed, factor, listed, number
 from .formulas import call, operands, target_class
 from .nodes import Node
+from .reading import ROUNDING
 from .terms import Term, as_term
 
 Row = list[str]  # a heading, and then texts that are all equal
+Expression = Any  # a Term, whose operators are added to the class where no type checker sees them
+
+SAME_SLOPE = 1e-6  # a rule agrees with the engine to the 6 digits that are shown
+
+
+def equation(*stages: str) -> str:
+    """Join texts that are all equal, and say none of them twice."""
+    return " = ".join(dict.fromkeys(stages))
 
 
 class Working:
@@ -25,51 +34,61 @@ class Working:
 
     def __init__(self, node: Node, most: int) -> None:
         assert node.op is not None
-        self.node, self.op, self.names, self.most = node, node.op, operands(node), most
+        self.node = node
+        self.op = node.op
+        self.names = operands(node)
+        self.most = most  # operands to spell out
         self.given: list[Row] = []
-        self.rule: Callable[[int], Any] | None = None  # by position, if it is written out here
+        self.rule: Callable[[int], Expression] | None = None  # by position, if it is written here
         spell = factor if node.op.symbol or node.op is DOT else number
         self.value = [call(node.op, list(map(spell, node.numbers)), most)]
         if node.op in (BCE, BCE_WITH_LOGITS):
-            self._two_classes(*node.numbers)
+            self._write_out_bce(*node.numbers)
         elif node.op is CROSS_ENTROPY:
-            ps = self._softmax(n := len(node.numbers) // 2)
-            self._log_loss(ps, targets := node.numbers[n:])
-            self.rule = lambda i: ps[i] - Term(targets[i]) if i < n else -log(ps[i - n])
+            classes = len(node.numbers) // 2
+            ps = self._write_out_softmax(classes)
+            targets = node.numbers[classes:]
+            self._write_out_log_loss(ps, targets)
+            self.rule = lambda i: ps[i] - Term(targets[i]) if i < classes else -log(ps[i - classes])
         elif node.op is LOGSUMEXP:
-            ps = self._softmax(len(node.numbers))
-            self.value, self.rule = ["log(sum(exp(scores)))"], lambda i: ps[i]
+            ps = self._write_out_softmax(len(node.numbers))
+            self.value = ["log(sum(exp(scores)))"]
+            self.rule = lambda i: ps[i]
         elif isinstance(node.op, SoftmaxOp):
-            ps = self._softmax(len(node.numbers))
+            ps = self._write_out_softmax(len(node.numbers))
             own = ps[node.op.index]
             self.value = [own.name]
             self.rule = lambda i: own * (1 - own) if ps[i] is own else -own * ps[i]
 
-    def _two_classes(self, x: float, y: float) -> None:
-        chance: Any = Term(x, self.names[0])
-        chance = chance if self.op is BCE else sigmoid(chance)
-        self.given = [["class 1", "p", chance.spell(), chance.spell(False), number(chance.value)]]
-        p: Any = Term(chance.value, "p")
-        self._log_loss([p, 1 - p], [y, 1 - y])
-        error = p - Term(y, "target")
-        in_prediction = error / (p * (1 - p)) if self.op is BCE else error
-        self.rule = lambda i: log(1 - p) - log(p) if i else in_prediction
+    def _write_out_bce(self, prediction: float, target: float) -> None:
+        chance: Expression = Term(prediction, self.names[0])
+        if self.op is BCE_WITH_LOGITS:
+            chance = sigmoid(chance)
+        stages = [chance.spell(), chance.spell(in_names=False), number(chance.value)]
+        self.given = [["class 1", "p", *stages]]
+        p: Expression = Term(chance.value, "p")
+        self._write_out_log_loss([p, 1 - p], [target, 1 - target])
+        error = p - Term(target, "target")
+        slope_in_prediction = error / (p * (1 - p)) if self.op is BCE else error
+        self.rule = lambda i: log(1 - p) - log(p) if i else slope_in_prediction
 
-    def _softmax(self, classes: int) -> list[Any]:
-        ps = softmax(scores := self.node.numbers[:classes])
-        names, numbers, chances = [
-            f"[{listed(list(texts), self.most)}]"
-            for texts in (self.names[:classes], map(number, scores), map(number, ps))
-        ]
+    def _write_out_softmax(self, classes: int) -> list[Expression]:
+        """Spell the way from the scores to the probabilities, and return those."""
+
+        def as_list(texts: Iterable[str]) -> str:
+            return f"[{listed(list(texts), self.most)}]"
+
+        scores = self.node.numbers[:classes]
+        ps = softmax(scores)
         self.given = [
-            ["scores", "scores", names, numbers],
-            ["softmax", "p", "exp(scores) / sum(exp(scores))", chances],
+            ["scores", "scores", as_list(self.names[:classes]), as_list(map(number, scores))],
+            ["softmax", "p", "exp(scores) / sum(exp(scores))", as_list(map(number, ps))],
         ]
         return [Term(p, f"p[{i}]") for i, p in enumerate(ps)]
 
-    def _log_loss(self, ps: list[Any], targets: list[float]) -> None:
+    def _write_out_log_loss(self, ps: list[Expression], targets: list[float]) -> None:
         """Spell `-log(p)` for the right class, or a sum of those, weighted by the targets."""
-        terms: list[Any] = [target * log(p) for p, target in zip(ps, targets) if target]
+        terms: list[Expression] = [target * log(p) for p, target in zip(ps, targets) if target]
         has_numbers = all(isfinite(term.value) for term in terms)  # unless a p has rounded to 0
         self.value = [
             "-" + listed([term.spell(in_names) for term in terms], self.most, " - ")
@@ -78,35 +97,45 @@ class Working:
 
     def slope(self, position: int) -> tuple[list[str], str]:
         """Spell the slope in one input, in names and then in numbers. It may get a remark."""
-        node, cases, remark = self.node, list[str](), ""
+        node = self.node
+        cases: list[str] = []  # how the rule's comparisons came out
         known = "" if self.op.symbol else call(self.op, self.names, 1)  # tanh(x) says more than v7
         try:
-            rule = self.rule(position) if self.rule else self._run(position, known, cases)
-            stages = [rule.spell(), rule.spell(False, known)]
+            rule = self.rule(position) if self.rule else self._run_partial(position, known, cases)
+            stages = [rule.spell(), rule.spell(in_names=False, known=known)]
         except Exception:  # a user's partial may call math.cos, and a compiled function has none
             return [], "The rule for this slope cannot be written out here."
+
+        remark = ""
         if self.op is CROSS_ENTROPY and position < len(self.names) // 2:
             stages.insert(0, "p - target")
-            if (k := target_class(node)) is not None:
-                remark = f"The target is 1 for class {k}, and 0 for the others."
+            right_class = target_class(node)
+            if right_class is not None:
+                remark = f"The target is 1 for class {right_class}, and 0 for the others."
         if cases:
             remark = f"That is the slope where {' and '.join(dict.fromkeys(cases))}."
-        slack = 1e-15 if node.is_foreign else 0.0  # a student's rounding is no mistake
-        if isclose(rule.value, node.slopes[position], rel_tol=1e-6, abs_tol=slack):
-            return stages, remark
-        rule_here = " = ".join(dict.fromkeys(stages))
-        if node.is_foreign:
-            return [], f"This is the slope that your engine noted, but the rule is {rule_here}."
-        return [], f"Rounding spoils {rule_here} here, so the engine uses an equal, safer formula."
 
-    def _run(self, position: int, known: str, cases: list[str]) -> Term:
-        node, half = self.node, len(self.names) // 2
-        if self.op is DOT:  # each factor's slope is the other factor, and the start's is 1
-            other = position + half if position < half else position - half
-            return Term(node.numbers[other], self.names[other]) if position < 2 * half else Term(1)
-        names = [bracketed(x.name) for x in node.inputs]
-        inputs: list[Any] = [Term(x, name, cases) for x, name in zip(node.numbers, names)]
+        slack = ROUNDING if node.is_foreign else 0.0
+        if isclose(rule.value, node.slopes[position], rel_tol=SAME_SLOPE, abs_tol=slack):
+            return stages, remark
+        spelled = equation(*stages)
+        if node.is_foreign:
+            return [], f"This is the slope that your engine noted, but the rule is {spelled}."
+        return [], f"Rounding spoils {spelled} here, so the engine uses an equal, safer formula."
+
+    def _run_partial(self, position: int, known: str, cases: list[str]) -> Term:
+        """Run the table's rule for one slope on Terms."""
+        node = self.node
+        if self.op is DOT:  # each factor's slope is the other factor, and the bias's is 1
+            half = len(self.names) // 2
+            if position == 2 * half:
+                return Term(1)
+            other = (position + half) % (2 * half)
+            return Term(node.numbers[other], self.names[other])
+        inputs: list[Term | float] = [
+            Term(value, bracketed(x.name), cases) for value, x in zip(node.numbers, node.inputs)
+        ]
         if self.op is POW and node.inputs[1].is_plain:  # as a float, the 2 - 1 is worked out
             inputs[1] = node.numbers[1]
-        out = Term(node.data, known if len(inputs) == 1 and known else bracketed(node.name), cases)
-        return as_term(self.op.partials[position](*inputs, out))
+        out_name = known if len(inputs) == 1 and known else bracketed(node.name)
+        return as_term(self.op.partials[position](*inputs, Term(node.data, out_name, cases)))

@@ -28,7 +28,9 @@ class Term(Methods):
     """
 
     def __init__(self, value: float, name: str = "", cases: list[str] | None = None) -> None:
-        self.value, self.name, self.cases = value, name, [] if cases is None else cases
+        self.value = value
+        self.name = name
+        self.cases = [] if cases is None else cases
         self.op: Op | None = None
         self.parts: list[Term] = []
 
@@ -36,24 +38,29 @@ class Term(Methods):
         """Note an operation down. Calling an `Op` leads here, and so do the operators."""
         if op.textbook:  # a careful form, which no reader knows
             return op.textbook(*operands)
-        if (shorter := _without_zeros_and_ones(op, operands)) is not None:
+        shorter = _without_zeros_and_ones(op, operands)
+        if shorter is not None:
             return shorter
         result = Term(nan, cases=self.cases)
-        result.op, result.parts = op, list(map(as_term, operands))
+        result.op = op
+        result.parts = list(map(as_term, operands))
         with suppress(ArithmeticError, ValueError):
             result.value = op.value([part.value for part in result.parts])
         return result
 
-    def _unary(self, op: Op) -> Any:
-        return self.apply_op(op, [self])
+    def __neg__(self) -> Any:
+        return self.apply_op(NEG, [self])
 
-    __neg__, __abs__ = partialmethod(_unary, NEG), partialmethod(_unary, ABS)
+    def __abs__(self) -> Any:
+        return self.apply_op(ABS, [self])
 
     def __bool__(self) -> bool:
         return self.compare(operator.ne, 0)
 
     def compare(self, test: Callable[[float, float], bool], other: Any) -> bool:
-        a, b = self, as_term(other)
+        """Compare the numbers, and note down how they stand."""
+        a = self
+        b = as_term(other)
         sign = "<" if a.value < b.value else ">" if a.value > b.value else "=="
         self.cases.append(f"{a.spell()} {sign} {b.spell()}")
         return test(a.value, b.value)
@@ -66,27 +73,34 @@ class Term(Methods):
         if in_names and self.value in CONSTANTS and not (needed or self.name):
             return CONSTANTS[self.value]
         if self.op is None or (not in_names and self.spell() == known):
-            return (in_names and self.name) or (factor if needed else number)(self.value)
+            if in_names and self.name:
+                return self.name
+            return factor(self.value) if needed else number(self.value)
         if self.op is polygamma and self.parts[0].value == 0:
             return f"digamma({self.parts[1].spell(in_names, known)})"
-        own = BINDING.get(self.op, TIGHTEST)
+        own = BINDING.get(self.op, TIGHTEST)  # and `sides` is what each of its parts needs
         if self.op in (POW, NEG):
             sides = [TIGHTEST, TIGHTEST]
         elif self.op in BINDING:
             # a - b - c and -1 * a need no brackets, but a - (b - c) and a * (-1) do
             sides = [own if self.parts[0].op else 0, own + 1]
-        else:  # a function brings its own, but for `dot`, which is spelled as a sum of products
-            sides = [TIGHTEST if self.op.gradient else 0] * len(self.parts)
-            own = 0 if self.op.gradient else own
+        elif self.op.gradient:  # `dot` is spelled as a sum of products
+            sides = [TIGHTEST] * len(self.parts)
+            own = 0
+        else:  # a function brings its own brackets
+            sides = [0] * len(self.parts)
         texts = [part.spell(in_names, known, side) for part, side in zip(self.parts, sides)]
-        return f"({call(self.op, texts, MANY)})" if own < needed else call(self.op, texts, MANY)
+        text = call(self.op, texts, MANY)
+        return f"({text})" if own < needed else text
 
 
-def as_term(x: Any) -> Term:
+def as_term(x: Term | float) -> Term:
+    """Wrap a plain number."""
     return x if isinstance(x, Term) else Term(float(x))
 
 
 def _add_operator(op: Op, name: str) -> None:
+    """Give `Term` an operator both ways round, such as `__add__` and `__radd__`."""
     setattr(Term, f"__{name}__", lambda self, other: self.apply_op(op, [self, other]))
     setattr(Term, f"__r{name}__", lambda self, other: self.apply_op(op, [other, self]))
 
@@ -99,12 +113,19 @@ for _name in "__lt__", "__le__", "__gt__", "__ge__", "__eq__", "__ne__":
 
 def _without_zeros_and_ones(op: Op, operands: Sequence[Any]) -> Any:
     """Shorten `0 + x`, `1 * x`, `x ** 1` and their like, as a person would. Else return None."""
-    for i, x in enumerate(operands if op in (ADD, SUB, MUL, POW) else ()):
-        other = operands[1 - i]
-        if isinstance(x, Term) or x not in (0, 1):
-            continue
-        if op is MUL or (op is POW and i == 1):
-            return other if x else float(op is POW)
-        if x == 0 and op is not POW:
-            return -other if op is SUB and i == 0 else other
-    return None
+    if op not in (ADD, SUB, MUL, POW):
+        return None
+    left, right = operands
+    if op is MUL and (_is_just(0, left) or _is_just(0, right)):
+        return 0.0
+    if op is POW and _is_just(0, right):
+        return 1.0
+    neutral = 0 if op in (ADD, SUB) else 1
+    if _is_just(neutral, left) and op is not POW:
+        return -right if op is SUB else right
+    return left if _is_just(neutral, right) else None
+
+
+def _is_just(wanted: float, x: Term | float) -> bool:
+    """Say whether x is this number in the rule itself, and not an input that happens to be."""
+    return not isinstance(x, Term) and x == wanted

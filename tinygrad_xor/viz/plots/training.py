@@ -16,6 +16,10 @@ from .plane import Plane
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+SIDE = 100  # points along each side of the plane
+FEW_EPOCHS = 30  # fewer than these each get a dot
+LOG_SCALE_FROM = 30  # the ratio of the highest loss to the lowest
+
 
 def plot_loss(
     history: History | Iterable[float], ax: Axes | None = None, *, label: str | None = None
@@ -24,28 +28,34 @@ def plot_loss(
 
     To compare runs, pass the same `ax` and a `label` for each. A validation loss is dashed.
     """
-    losses = (
-        history.loss if isinstance(history, History) else fresh(read_data(history, "history").rows)
-    )
+    if isinstance(history, History):
+        losses = history.loss
+        validation_losses = history.validation_loss
+    else:
+        losses = fresh(read_data(history, "history").rows)
+        validation_losses = []
     if not losses or isinstance(losses[0], list):
         raise ValueError("plot_loss takes the history that fit returns, or a list of losses")
     name = "" if label is None else visible(label)
     curves = [(losses, name, "-")]
-    if isinstance(history, History) and history.validation_loss:
+    if validation_losses:
         other = f"{name}, validation" if name else "validation"
-        curves = [(losses, name or "training", "-"), (history.validation_loss, other, "--")]
+        curves = [(losses, name or "training", "-"), (validation_losses, other, "--")]
 
-    ax = _axes(ax, (5.5, 3.4))
-    colour = COLOURS[sum(line.get_linestyle() == "-" for line in ax.lines) % len(COLOURS)]
+    ax = ax or _new_axes(5.5, 3.4)
+    earlier_runs = sum(line.get_linestyle() == "-" for line in ax.lines)
+    colour = COLOURS[earlier_runs % len(COLOURS)]
     for ys, name, style in curves:
-        marker = "o" if len(ys) < 30 else ""
-        ax.plot(range(1, len(ys) + 1), ys, style, color=colour, marker=marker, label=name or None)
+        epochs = range(1, len(ys) + 1)
+        marker = "o" if len(ys) < FEW_EPOCHS else ""
+        ax.plot(epochs, ys, style, color=colour, marker=marker, label=name or None)
 
     drawn: list[Any] = [line.get_ydata() for line in ax.lines]  # the scale must suit earlier runs
-    low, high = min(min(ys, default=0) for ys in drawn), max(max(ys, default=0) for ys in drawn)
+    low = min(min(ys, default=0) for ys in drawn)
+    high = max(max(ys, default=0) for ys in drawn)
     if low < 0:
         ax.set_yscale("linear")
-    elif high > 30 * low and any(losses[1:]):
+    elif high > LOG_SCALE_FROM * low and any(losses[1:]):
         ax.set_yscale("log")
     ax.set(xlabel="epoch", ylabel="loss")
     ax.locator_params(axis="x", integer=True)
@@ -62,25 +72,26 @@ def plot_boundary(
     Of several outputs, the largest gives the class. A single output tells two classes apart at
     `threshold`: by default midway between their targets, or at 0 if the outputs are logits.
     """
-    plane = Plane(model, xs, ys, 100, threshold)
+    plane = Plane(model, xs, ys, SIDE, threshold)
     scores = plane.scores()
-    ax = _axes(ax, (5, 4.4))
+    ax = ax or _new_axes(5, 4.8)
     plane.shade(ax, scores)
     plane.scatter(ax)
     plane.annotate(ax)
     return ax
 
 
-def _axes(ax: Axes | None, size: tuple[float, float]) -> Axes:
-    if ax is None:
-        _, ax = require("matplotlib.pyplot", "draw").subplots(figsize=size, layout="constrained")
-    assert ax is not None
+def _new_axes(width: float, height: float) -> Axes:
+    """Make a figure of this size in inches, with one Axes."""
+    pyplot = require("matplotlib.pyplot", "draw")
+    ax: Axes = pyplot.figure(figsize=(width, height), layout="constrained").add_subplot()
     return ax
 
 
 def _add_legend(ax: Axes) -> None:
     """List the labelled lines as typed. matplotlib would drop `_this`, and typeset `$that$`."""
-    if lines := [line for line in ax.lines if not str(line.get_label()).startswith("_child")]:
+    lines = [line for line in ax.lines if not str(line.get_label()).startswith("_child")]
+    if lines:
         legend = ax.legend(lines, ["."] * len(lines), loc="upper right")
         for text, line in zip(legend.get_texts(), lines):
             text.set(text=line.get_label(), parse_math=False)

@@ -6,85 +6,140 @@ A nudge is no estimate: the recorded operations are run again, so it is a true t
 from collections import defaultdict
 from math import floor, inf, log10
 
-from ..graphs.backward import Backward, Paths, surprise
+from ..graphs.backward import Backward, Paths, Step, surprise
 from ..graphs.formulas import grad
 from ..graphs.nodes import Node
+from ..graphs.rules import Row
 from ..graphs.view import View
 from ..text import factor, number, visible
-from .frames import Frames, Json, marked
+from .frames import Frames, Json, marked, row
 
 NUDGES = (-0.1, -0.01, -0.001, 0.001, 0.01, 0.1)
+LARGE = 100  # from here on a nudge grows with the number, or the digits shown would hide it
+MORE_DIGITS = 9  # of two results, so that their difference shows
 MAX_NUDGE_WORK = 150_000  # inputs times edges: about a second
 PLAIN = "This is a plain number and not a Value, so backward() gives it no gradient."
 
 
-def details(view: View, backward: Backward, frames: Frames) -> dict[str, Json]:
-    """Return by id how each node was made, where its gradient came from, and its nudges."""
-    paths, surprises = Paths(backward, frames.index_of), backward.surprises()
-    grads = defaultdict(float, backward.totals)
-    for node in view.all_nodes:
-        for x, slope in zip(node.inputs, node.slopes):
-            grads[x] += slope * grads[node] if x.is_plain else 0
-    leaves = {x for x in view.ids if not x.op and not (x.is_plain and x.role == "target")}
-    can_nudge = len(leaves) * sum(len(node.inputs) for node in view.all_nodes) <= MAX_NUDGE_WORK
+class Details:
+    """By their ids: all about the `nodes`, and the slope on each of the `edges` of their paths."""
 
-    found: dict[str, Json] = {}
-    for node, key in view.ids.items():
+    def __init__(self, view: View, backward: Backward, frames: Frames) -> None:
+        self.view = view
+        self.backward = backward
+        self.frames = frames
+        self.paths = Paths(backward, view.edge_ids)
+        self.surprises = backward.surprises()
+        self.edges: dict[str, Json] = {}
+        self.arrivals: dict[Node, list[Step]] = defaultdict(list)  # the steps that end at a node
+        for step in backward.steps:
+            self.arrivals[step.operand].append(step)
+            if step.edge in view.edge_ids:
+                self.edges[view.edge_ids[step.edge]] = self._about_edge(step)
+        leaves = sum(not node.op for node in view.ids)
+        edges = sum(len(node.inputs) for node in view.graph.nodes)
+        self.can_nudge = leaves * edges <= MAX_NUDGE_WORK
+        self.nodes = {key: self._about_node(node) for node, key in view.ids.items()}
+
+    def _about_edge(self, step: Step) -> Json:
+        stages, _ = self.frames.workings[step.node].slope(step.position)
+        return {
+            "user": self.view.ids[step.node],
+            "occasion": step.node.occasion,
+            "slope": factor(step.slope),
+            "rule": row(step.derivative(), *stages[:1], number(step.slope)),
+        }
+
+    def _about_node(self, node: Node) -> Json:
+        """Say how a node was made, where its gradient came from, and what a nudge does."""
         notes = [PLAIN] if node.is_plain else []
-        about = found[key] = {"name": node.name, "rows": frames.value_rows(node), "notes": notes}
-        if backward.failure:
-            notes.append(backward.failure)
-            continue
-        if node in surprises:
-            notes.append(surprise(node, surprises[node]))
-        if not node.is_plain:
+        about: Json = {"name": node.name, "rows": self.frames.value_rows(node), "notes": notes}
+        if self.backward.failure:
+            notes.append(self.backward.failure)
+            return about
+        if node.is_plain and node.role == "target":
+            return about
+
+        slope = self.backward.totals.get(node, 0.0)
+        about |= self._paths(node, slope)
+        if node.is_plain:
+            notes.append(f"As a Value, it would get {number(slope)}.")
+        else:
             about["grad"] = grad(node)
-        if not node.is_plain and node is not view.output:
-            about |= _paths(node, paths, frames)
-        if node in leaves and node.is_plain:
-            notes.append(f"As a Value, it would get {number(grads[node])}.")
-        if node in leaves and can_nudge:
-            about["nudges"] = [_nudge(view, node, grads[node], by) for by in NUDGES]
-        elif node in leaves:
-            notes.append("The graph is too large to run again for each nudge.")
-    return found
+            about |= self._shares(node, slope)
+        if node in self.surprises:
+            notes.append(surprise(node, self.surprises[node]))
+        if not node.op:
+            if self.can_nudge:
+                about["nudges"] = [self._nudge(node, slope, by) for by in NUDGES]
+            else:
+                notes.append("The graph is too large to run again for each nudge.")
+        return about
+
+    def _paths(self, node: Node, total: float) -> Json:
+        """List a node's largest paths, each by its first edge, and add them all up."""
+        largest = self.paths.largest[node]
+        listed = [[self.view.edge_ids[p.step.edge], p.rest, number(p.product)] for p in largest]
+        products = [path.product for path in largest]
+        others = (
+            f"the rest of {self.paths.count(node)} paths" if self.paths.has_others(node) else ""
+        )
+        return {"paths": listed, "sum": _add_up(products, total, others)}
+
+    def _shares(self, node: Node, total: float) -> Json:
+        """List what each use of a node adds to its gradient, by the frame that shows it."""
+        steps = self.arrivals[node]
+        drawn = [step for step in steps if step.edge in self.frames.index_of]
+        listed = [
+            [self.frames.index_of[s.edge], f"{s.node.name}: {s.product()} = {number(s.share)}"]
+            for s in drawn
+        ]
+        shares = [step.share for step in drawn]
+        others = "the uses that are left out" if len(drawn) < len(steps) else ""
+        return {"shares": listed, "total": _add_up(shares, total, others)}
+
+    def _nudge(self, leaf: Node, slope: float, by: float) -> Json:
+        """Set what the gradient foretells beside what really happens."""
+        if LARGE <= abs(leaf.data) < inf:
+            by *= 10.0 ** (floor(log10(abs(leaf.data))) - 1)
+        caption = f"{by:+g}"
+        try:
+            moved = _run_again(self.view.graph.nodes, leaf, by)
+        except Exception as error:  # outside the domain; a user's primitive may raise anything
+            return {"by": caption, "rows": [["no result", visible(error)]], "values": {}}
+        output = self.view.output
+        old = output.data
+        new = moved.get(output, old)
+        product = f"{factor(slope)} * {factor(by)}"
+        difference = f"{number(new, MORE_DIGITS)} - {factor(old, MORE_DIGITS)}"
+        rows = [
+            ["forecast", "grad * nudge", product, marked(number(slope * by))],
+            ["in fact", "new - old", difference, marked(number(new - old))],
+        ]
+        values = {key: number(moved[node]) for node, key in self.view.ids.items() if node in moved}
+        return {"by": caption, "rows": rows, "values": values}
 
 
-def _paths(node: Node, paths: Paths, frames: Frames) -> Json:
-    """List a node's largest paths, each by the frame of its last step, and add them all up."""
-    products, rows = [path.product for path in paths.largest[node]], []
-    if (others := paths.others(node)) is not None:
-        products.append(others)
-        rows.append(["others", f"the rest of {paths.count(node)} paths", number(others)])
-    if len(products) > 1:
-        rows.append(["sum", " + ".join(map(factor, products)), marked(number(paths.totals[node]))])
-    listed = [[frames.index_of[p.step], p.rest, number(p.product)] for p in paths.largest[node]]
-    return {"paths": listed, "sum": rows}
-
-
-def _nudge(view: View, leaf: Node, slope: float, by: float) -> Json:
-    """Set what the gradient foretells beside what really happens."""
-    if 100 <= abs(leaf.data) < inf:  # or rounding would swallow it
-        by *= 10.0 ** (floor(log10(abs(leaf.data))) - 1)
-    try:
-        moved = _run_again(view.all_nodes, leaf, by)
-    except Exception as error:  # outside the domain; a user's primitive may raise anything
-        return {"by": f"{by:+g}", "rows": [["no result", visible(error)]], "values": {}}
-    old = view.output.data
-    new = moved.get(view.output, old)
-    rows = [
-        ["forecast", "grad * nudge", f"{factor(slope)} * {factor(by)}", marked(number(slope * by))],
-        ["in fact", "new - old", f"{number(new, 9)} - {factor(old, 9)}", marked(number(new - old))],
-    ]
-    values = {view.ids[node]: number(x) for node, x in moved.items() if node in view.ids}
-    return {"by": f"{by:+g}", "rows": rows, "values": values}
+def _add_up(parts: list[float], total: float, others: str) -> list[Row]:
+    """Spell the sum of a gradient's parts. If some are not listed, `others` says which."""
+    rows = []
+    if others:
+        rest = total - sum(parts)
+        parts = [*parts, rest]
+        rows.append(["others", others, number(rest)])
+    if len(parts) > 1:
+        rows.append(["sum", " + ".join(map(factor, parts)), marked(number(total))])
+    return rows
 
 
 def _run_again(nodes: list[Node], leaf: Node, by: float) -> dict[Node, float]:
     """Add `by` to a leaf, and return the numbers that change."""
     moved = {leaf: leaf.data + by}
     for node in nodes:
-        now = [x + by if v is leaf else moved.get(v, x) for v, x in zip(node.inputs, node.numbers)]
+        now = [
+            before + by if x is leaf else moved.get(x, before)
+            for x, before in zip(node.inputs, node.numbers)
+        ]
         if node.op and now != node.numbers:
             if not (node.op.partials or node.op.gradient):
                 raise ValueError(f"the page cannot run {node.op} again: it is compiled, or unknown")

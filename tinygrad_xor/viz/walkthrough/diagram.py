@@ -8,19 +8,26 @@ from collections import defaultdict
 from dataclasses import dataclass
 from unicodedata import east_asian_width
 
-from ..graphs.formulas import formula
-from ..graphs.nodes import Node
-from ..graphs.naming import Unit
-from ..graphs.view import Edge, View
+from ..graphs.formulas import formula, value_of
+from ..graphs.neurons import Unit
+from ..graphs.nodes import Edge, Node
+from ..graphs.view import View
 from ..text import visible
-from .frames import Frames, value_of
+from .frames import Frames
 from .layout import Block, Link, Port, arrange
 
-LETTER, PAD = 7.9, 8  # in pixels; the font has a fixed width
-TALL, SHORT, HEADING = 60, 22, 24  # the heights of a box, a weight's line, and a heading
-GUTTER, ARROW = 24, 62  # in a card: left of the boxes, and between the sum and the activation
+# Sizes are in pixels.
+LETTER = 7.9  # the font has a fixed width
+PAD = 8  # around text, and around cards
+TEXT_LINE = 17
+TALL = 60  # the height of a box with three lines
+SHORT = 22  # from one weight's line to the next
+HEADING = 24  # the height of the title of a card or a layer
+GUTTER = 24  # in a card, left of the boxes, where the weights' edges run down to the sum
+ARROW = 62  # between the sum and the activation
 LINE = 296  # the width of a weight's line, which a phone must have room for
-MIN_LETTERS, MAX_LETTERS = 11, 36  # a box has room for a nudged value; the panel has whole texts
+MIN_LETTERS = 11  # a box has room for a nudged value
+MAX_LETTERS = 36  # the panel has the whole of a longer text
 
 
 @dataclass(eq=False)
@@ -29,7 +36,7 @@ class Box:
 
     key: str  # the id of the node
     name: str
-    kind: str
+    kind: str  # its classes in the style sheet
     texts: list[str]  # the title, the value and the gradient
     block: Block
     width: float
@@ -37,8 +44,13 @@ class Box:
     x: float = 0
     y: float = 0
 
-    def corner(self) -> tuple[float, float]:
-        return self.block.x + self.x, self.block.y + self.y
+    @property
+    def left(self) -> float:
+        return self.block.x + self.x
+
+    @property
+    def top(self) -> float:
+        return self.block.y + self.y
 
 
 class Diagram:
@@ -47,7 +59,7 @@ class Diagram:
     def __init__(self, view: View, frames: Frames) -> None:
         self.view = view
         self.boxes: list[Box] = []
-        self.homes: dict[Node, Box] = {}
+        self.homes: dict[Node, Box] = {}  # the box of each node, other than a weight's lines
         self.tails: dict[Edge, Box] = {}  # where each edge starts
         self.layers: dict[Block, Unit] = {}  # each with its first neuron
         self.grads = defaultdict(list)  # all that a box must have room for, as the frames go by
@@ -56,10 +68,10 @@ class Diagram:
                 self.grads[key].append(f"grad {text}")
 
         layers = defaultdict(list)  # neurons belong together if they read the same inputs
-        for unit in view.units:
+        for unit in view.graph.units:
             if unit.total in view.ids:
-                reads = tuple(unit.total.inputs[i] for i in unit.input_positions())
-                layers[unit.name.rpartition(".")[0], unit.row, reads].append(unit)
+                reads = tuple(unit.total.inputs[i] for i in unit.input_positions)
+                layers[unit.layer, unit.suffix, reads].append(unit)
         starts = {units[0].total: units for units in layers.values()}
         for node in view.ids:
             if node in starts:
@@ -73,29 +85,38 @@ class Diagram:
         across = [link for link in self.links.values() if link[0].block is not link[1].block]
         self.routes = arrange(blocks, across)
 
-    def _box(self, node: Node, title: str, block: Block) -> Box:
-        kind = node.role if not node.op else "output" if node is self.view.output else "inner"
-        key, kind = self.view.ids[node], kind + " cut" * (node in self.view.cut)
+    def _add_box(self, node: Node, title: str, block: Block) -> Box:
+        key = self.view.ids[node]
+        kind = self.view.kind(node)
+        if node in self.view.cut:
+            kind += " cut"
         texts = [title, f"= {value_of(node)}", *self.grads[key][-1:]]
-        width, height = _width(texts + self.grads[key]), TALL - 17 * node.is_plain
+        width = _width(texts + self.grads[key])
+        height = TALL - TEXT_LINE if node.is_plain else TALL  # a plain number has no gradient
         box = Box(key, node.name, kind, texts, block, width, height)
         self.boxes.append(box)
         return box
 
     def _add_alone(self, node: Node) -> None:
-        box = self.homes[node] = self._box(node, formula(node), Block())
-        box.block.width, box.block.height = box.width, box.height
+        """Give a node a box, in a block of its own."""
+        block = Block()
+        box = self._add_box(node, formula(node), block)
+        block.width = box.width
+        block.height = box.height
+        self.homes[node] = box
 
     def _add_inputs(self, node: Node, positions: range) -> None:
+        """Start an edge at each of these inputs. A leaf gets its box when it is first used."""
         for i in positions:
             if (node, i) in self.view.edge_ids:
-                if node.inputs[i] not in self.homes:
-                    self._add_alone(node.inputs[i])
-                self.tails[node, i] = self.homes[node.inputs[i]]
+                source = node.inputs[i]
+                if source not in self.homes:
+                    self._add_alone(source)
+                self.tails[node, i] = self.homes[source]
 
     def _add_layer(self, units: list[Unit]) -> None:
         for unit in units:
-            self._add_inputs(unit.total, unit.input_positions())
+            self._add_inputs(unit.total, unit.input_positions)
         block = Block(height=HEADING + PAD, is_layer=True)
         self.layers[block] = units[0]
         cards = [self._add_card(unit, block) for unit in units]
@@ -104,21 +125,29 @@ class Diagram:
             card.width = block.width - 2 * PAD
 
     def _add_card(self, unit: Unit, block: Block) -> Box:
+        """Add a neuron beneath those that the block has already."""
         card = Box("", unit.name, "card", [unit.name], block, 0, x=PAD, y=block.height)
         self.boxes.append(card)
-        left, y = PAD + GUTTER, card.y + HEADING
+        left = PAD + GUTTER
+        y = card.y + HEADING
         for i, weight in enumerate(unit.total.inputs):
-            if i not in unit.input_positions() and (unit.total, i) in self.view.edge_ids:
-                line = self._box(weight, weight.name.rpartition(".")[2], block)
-                line.kind, line.x, line.y = "weight", left, y
-                line.width, line.height = LINE, SHORT - 2
+            if i not in unit.input_positions and (unit.total, i) in self.view.edge_ids:
+                line = self._add_box(weight, weight.name.rpartition(".")[2], block)
+                line.kind = "weight"
+                line.x = left
+                line.y = y
+                line.width = LINE
+                line.height = SHORT - 2  # which leaves a thin gap
                 self.tails[unit.total, i] = line
                 y += SHORT
-        total = out = self._add_part(unit.total, "sum", block)
-        total.x, total.y = left, y + 4
+        total = self._add_part(unit.total, "sum", block)
+        total.x = left
+        total.y = y + PAD / 2
+        out = total
         if unit.out is not unit.total:
             out = self._add_part(unit.out, visible(unit.out.op), block)
-            out.x, out.y = left + total.width + ARROW, total.y
+            out.x = left + total.width + ARROW
+            out.y = total.y
             if (unit.out, 0) in self.view.edge_ids:
                 self.tails[unit.out, 0] = total
         card.width = max(out.x + out.width, left + LINE, _width(card.texts))
@@ -127,8 +156,9 @@ class Diagram:
         return card
 
     def _add_part(self, node: Node, operation: str, block: Block) -> Box:
+        """Add the box of a neuron's sum, or of its activation."""
         title = f"{node.label}: {operation}" if node.label else operation
-        self.homes[node] = self._box(node, title, block)
+        self.homes[node] = self._add_box(node, title, block)
         return self.homes[node]
 
     def _links(self) -> dict[Edge, Link]:

@@ -10,8 +10,8 @@ from math import isfinite
 from typing import Any
 
 from ..graphs.backward import Backward, Step, surprise
-from ..graphs.formulas import MANY, formula, grad
-from ..graphs.nodes import Node
+from ..graphs.formulas import MANY, formula, grad, value_of
+from ..graphs.nodes import Edge, Node
 from ..graphs.rules import Row, Working
 from ..graphs.view import View
 from ..text import factor, number
@@ -22,119 +22,124 @@ MARK = "\x01"  # stands on both sides of text to highlight. No label has it: see
 
 
 class Frames(list[Json]):
-    """The frames of both passes. `index_of` has the place of each step that is drawn."""
+    """The frames of both passes. `index_of` has the place of each edge that a frame follows."""
 
     def __init__(self, view: View, backward: Backward) -> None:
-        self.view, self.ids, self.top = view, view.ids, view.output.name
+        self.view = view
+        self.ids = view.ids
         self.workings = {node: Working(node, MANY) for node in view.ids if node.op}
-        self.index_of: dict[Step, int] = {}
-        self._forward()
-        self._backward(backward.steps)
-        self._end(backward)
+        self.index_of: dict[Edge, int] = {}
+        self._add_forward_pass()
+        self._add_backward_pass(backward.steps)
+        self._add_end(backward)
 
     def _add(self, phase: str, title: str, **more: Any) -> None:
         self.append({"phase": phase, "title": title, **more})
 
-    def _forward(self) -> None:
+    def _add_forward_pass(self) -> None:
+        result = self.view.output.name
         note = (
             "The forward pass goes from left to right, and works out one value at a time. "
-            f"The backward pass then goes from right to left, and finds how fast {self.top} "
+            f"The backward pass then goes from right to left, and finds how fast {result} "
             "changes with each value: that is its gradient."
         )
-        if any(unit.row for unit in self.view.units):
+        if any(node.occasion for node in self.ids):
             note += " A weight is drawn wherever it is used, but is one number, with one gradient."
         leaves = [key for node, key in self.ids.items() if node.op is None]
-        self._add("Start", f"How is {self.top} found, and its gradient?", values=leaves, note=note)
+        self._add("Start", f"How is {result} found, and its gradient?", values=leaves, note=note)
         for node, working in self.workings.items():
-            key, rows, title = self.ids[node], self.value_rows(node), f"Work out {node.name}"
             note = "p is the probability that the model gives to a class." if working.given else ""
-            if node.is_foreign and working.op.symbol and not working.op.partials:
+            if node.has_moved_inputs:
                 note = "The inputs do not give this number. Has their .data changed since?"
-            self._add("Forward", title, rows=rows, values=[key], node=key, note=note)
+            key = self.ids[node]
+            rows = self.value_rows(node)
+            self._add(
+                "Forward", f"Work out {node.name}", rows=rows, values=[key], node=key, note=note
+            )
 
     def value_rows(self, node: Node) -> list[Row]:
         """Spell how a node's value is found: in names, then in numbers, with every term."""
         if node.op is None:
             return [["value", node.name, value_of(node)]]
         working = self.workings[node]
-        value = "value", formula(node, MANY), *working.value, marked(value_of(node))
+        value = ["value", formula(node, MANY), *working.value, marked(value_of(node))]
         return [row(*texts) for texts in [*working.given, value]]
 
-    def _backward(self, steps: list[Step]) -> None:
-        output = self.ids[self.view.output]
+    def _add_backward_pass(self, steps: list[Step]) -> None:
+        output = self.view.output
+        grads = {key: "0" for node, key in self.ids.items() if not node.is_plain}
+        grads[self.ids[output]] = "1"
         self._add(
             "Backward",
-            f"Start from {self.top}",
-            rows=[["total", grad(self.view.output), marked("1")]],
-            note=f"{self.top} changes exactly as fast as itself. Every other gradient starts at 0. "
-            "From here on, each step follows one edge: it multiplies a gradient by the edge's "
+            f"Start from {output.name}",
+            rows=[["total", grad(output), marked("1")]],
+            note=f"{output.name} changes exactly as fast as itself. Every other gradient starts at "
+            "0. From here on, each step follows one edge: it multiplies a gradient by the edge's "
             "slope, and adds that share to the gradient of the input.",
-            grads={key: "0" for node, key in self.ids.items() if not node.is_plain} | {output: "1"},
-            node=output,
+            grads=grads,
+            node=self.ids[output],
         )
-        uses, arrived = Counter(step.operand for step in steps), Counter[Node]()
+        uses = Counter(step.operand for step in steps)
+        arrived = Counter[Node]()
         for step in steps:
-            arrived[x := step.operand] += 1
-            if (step.node, step.position) in self.view.edge_ids:
+            x = step.operand
+            arrived[x] += 1
+            if step.edge in self.view.edge_ids:
                 which = f"This is share {arrived[x]} of {uses[x]}: one from each use."
-                self._follow_edge(step, which if uses[x] > 1 else "")
-            elif key := self.ids.get(x):  # a run of steps whose edges are not drawn makes one frame
+                self._add_step(step, which if uses[x] > 1 else "")
+            elif x in self.ids:  # a run of steps whose edges are not drawn makes one frame
+                key = self.ids[x]
                 title = "Gradients arrive from the part that is left out"
                 if self[-1]["title"] != title:
                     self._add("Backward", title, grads={}, node=key, note=self.view.left_out)
                 self[-1]["grads"][key] = number(step.total)
 
-    def _follow_edge(self, step: Step, which: str) -> None:
-        node, x, share = step.node, step.operand, step.slope * step.upstream
-        stages, remark = self.workings[node].slope(step.position)
-        names = list(self.workings[node].names)
+    def _add_step(self, step: Step, which_share: str) -> None:
+        node = step.node
+        x = step.operand
+        working = self.workings[node]
+        stages, remark = working.slope(step.position)
+        names = list(working.names)
         names[step.position] = marked(names[step.position])
-        slope, product = number(step.slope), f"{factor(step.slope)} * {factor(step.upstream)}"
-        addition = f"{number(step.before)} + {factor(share)}"
-        self.index_of[step] = len(self)
+        slope = number(step.slope)
+        share = number(step.share)
+        total = number(step.total)
+        addition = f"{number(step.before)} + {factor(step.share)}"
+        self.index_of[step.edge] = len(self)
         self._add(
             "Backward",
             f"From {node.name} back to {step.use()}",
             rows=[
                 ["formula", formula(node, MANY, names)],
                 row("slope", step.derivative(), *stages, slope),
-                ["share", f"slope * {grad(node)}", product, number(share)],
-                ["total", grad(x), "old + share", addition, marked(number(step.total))],
+                ["share", f"slope * {grad(node)}", step.product(), share],
+                ["total", grad(x), "old + share", addition, marked(total)],
             ],
-            note=f"{remark} {which}".strip(),
-            grads={self.ids[x]: number(step.total)},
+            note=f"{remark} {which_share}".strip(),
+            grads={self.ids[x]: total},
             node=self.ids[x],
-            user=self.ids[node],
-            edge=self.view.edge_ids[node, step.position],
-            close_up=[x.name, f"+= {number(share)}", slope, node.name, number(step.upstream)],
-            share=f"{node.name}: {product} = {number(share)}",
-            factor=row(step.derivative(), *stages[:1], slope),
-            brief=factor(step.slope, 3),
+            edge=self.view.edge_ids[step.edge],
+            close_up=[x.name, f"+= {share}", slope, node.name, number(step.upstream)],
         )
 
-    def _end(self, backward: Backward) -> None:
+    def _add_end(self, backward: Backward) -> None:
         if backward.failure:
             reached = [node for node in reversed(self.ids) if node in backward.totals]
-            steep = [self.ids[node] for node in reached if not all(map(isfinite, node.slopes))]
+            steep = (self.ids[node] for node in reached if not all(map(isfinite, node.slopes)))
             title = "There is no finite gradient"
-            self._add("Stopped", title, note=backward.failure, node=steep[0] if steep else None)
+            self._add("Stopped", title, note=backward.failure, node=next(steep, None))
             return
         note = (
-            f"Each grad is now the slope of {self.top} in that node. Choose a weight or an input "
-            "to see why, and nudge it to test that."
+            f"Each grad is now the slope of {self.view.output.name} in that node. Choose a weight "
+            "or an input to see why, and nudge it to test that."
         )
-        skipped = [self.ids[node] for node in self.workings if node not in backward.totals]
+        skipped = {self.ids[x]: "skipped" for x in self.workings if x not in backward.totals}
         if skipped:
             note += " Nodes that cannot move the result were skipped."
-        if odd := list(backward.surprises().items()):
-            note += f" That is not what backward() has left: {surprise(*odd[0])}"
-        grads = dict.fromkeys(skipped, "skipped")
-        self._add("Done", "Both passes are done", note=note, grads=grads)
-
-
-def value_of(node: Node) -> str:
-    """Spell a node's number, or the class that it stands for."""
-    return node.meaning or number(node.data)
+        for node, why in backward.surprises().items():
+            note += f" That is not what backward() has left: {surprise(node, why)}"
+            break  # the others show when they are chosen
+        self._add("Done", "Both passes are done", note=note, grads=skipped)
 
 
 def marked(text: str) -> str:

@@ -10,8 +10,15 @@ from itertools import pairwise
 from statistics import fmean
 from typing import NamedTuple
 
-SPACING = 22  # between the blocks of a column; layers get more, and lanes less
-MIN_GAP, MAX_GAP = 76, 190  # between columns; steep links get more
+# In pixels: the room beneath a box, a layer and a lane
+BOX_SPACING = 22
+LAYER_SPACING = 88
+LANE_SPACING = 11
+MIN_GAP = 76  # between columns, which is room for a slope
+MAX_GAP = 190
+STEEPNESS = 6  # a gap grows by 1 for each 6 that its links climb, so that they stay apart
+FIRM = 1  # how much a block's wish for a height counts
+WEAK = 0.001  # a leaf's, which gives way to the others
 
 
 @dataclass(eq=False)
@@ -39,6 +46,7 @@ class Port(NamedTuple):
 
 
 Link = tuple[Port, Port]
+Wish = tuple[float, float]  # for the top of a block, and how much that counts
 
 
 def arrange(blocks: list[Block], links: list[Link]) -> dict[Link, list[Port]]:
@@ -57,15 +65,19 @@ def arrange(blocks: list[Block], links: list[Link]) -> dict[Link, list[Port]]:
         columns[block.column].append(block)
     _choose_heights(columns, hops)
 
-    climbs = [0.0] * len(columns)
+    climbs = [0.0] * len(columns)  # of the steepest link that leaves each column
     for tail, head in hops:
-        climbs[tail.block.column] = max(climbs[tail.block.column], abs(tail.y - head.y))
-    x, top = 0.0, min(column[0].y for column in columns)
+        c = tail.block.column
+        climbs[c] = max(climbs[c], abs(tail.y - head.y))
+    x = 0.0
+    top = min(column[0].y for column in columns)
     for column, climb in zip(columns, climbs):
         right = x + max(block.width for block in column)
         for block in column:
-            block.x, block.y, block.right = x, block.y - top, right
-        x = right + min(MIN_GAP + climb / 6, MAX_GAP)
+            block.x = x
+            block.y -= top
+            block.right = right
+        x = right + min(MIN_GAP + climb / STEEPNESS, MAX_GAP)
     return routes
 
 
@@ -87,7 +99,8 @@ def _choose_columns(blocks: list[Block], links: list[Link]) -> None:
 
 def _choose_heights(columns: list[list[Block]], hops: list[Link]) -> None:
     """Order each column by its users, then bring each block level with its inputs."""
-    ahead, behind = defaultdict(list), defaultdict(list)
+    ahead = defaultdict(list)  # each block's links, with its own port first
+    behind = defaultdict(list)
     for tail, head in hops:
         ahead[tail.block].append((tail, head))
         behind[head.block].append((head, tail))
@@ -98,27 +111,31 @@ def _choose_heights(columns: list[list[Block]], hops: list[Link]) -> None:
 
     for column in reversed(columns):
         column.sort(key=lambda block: fmean([head.y for _, head in ahead[block]] or [0]))
-        _stack(column, [(level(block, ahead[block]), 1) for block in column])
+        _stack(column, [(level(block, ahead[block]), FIRM) for block in column])
     for column in columns:
-        _stack(column, [(level(b, behind[b]), 1 if behind[b] else 0.001) for b in column])
+        _stack(column, [(level(b, behind[b]), FIRM if behind[b] else WEAK) for b in column])
     for column in columns:  # leaves go last, into the room that is left
-        _stack(column, [(b.y, 1) if behind[b] else (level(b, ahead[b]), 0.001) for b in column])
+        _stack(column, [(b.y, FIRM) if behind[b] else (level(b, ahead[b]), WEAK) for b in column])
 
 
-def _stack(column: list[Block], wishes: list[tuple[float, float]]) -> None:
-    """Put blocks in order, near the tops that they wish for. Each wish comes with a weight.
+def _stack(column: list[Block], wishes: list[Wish]) -> None:
+    """Put blocks in order, near the tops that they wish for.
 
     Blocks that would overlap join in a pile, which moves as one to the mean of their wishes.
     """
     piles: list[tuple[float, float, int]] = []  # the shift from a tight stack, weight, and size
     depth = 0.0
     for block, (wish, weight) in zip(column, wishes):
-        block.y, shift, size = depth, wish - depth, 1
-        depth += block.height + SPACING * (4 if block.is_layer else 1 if block.height else 0.5)
+        block.y = depth  # as in a tight stack
+        shift = wish - depth
+        size = 1
+        spacing = BOX_SPACING if block.height else LANE_SPACING
+        depth += block.height + (LAYER_SPACING if block.is_layer else spacing)
         while piles and piles[-1][0] > shift:
             above, its_weight, its_size = piles.pop()
             shift = (shift * weight + above * its_weight) / (weight + its_weight)
-            weight, size = weight + its_weight, size + its_size
+            weight += its_weight
+            size += its_size
         piles.append((shift, weight, size))
     shifts = [shift for shift, _, size in piles for _ in range(size)]
     for block, shift in zip(column, shifts):

@@ -9,12 +9,13 @@ import json
 from importlib.resources import files
 from pathlib import Path
 from string import Template
-from typing import Any
 
 from ...plumbing.files import FilePath, write_atomically
 from ..graphs.backward import Backward
+from ..graphs.naming import Graph
+from ..graphs.reading import Original
 from ..graphs.view import MAX_NODES, View
-from .details import details
+from .details import Details
 from .diagram import Diagram
 from .frames import Frames
 from .svg import to_svg
@@ -46,17 +47,20 @@ class Walkthrough:
         return '<Walkthrough: show it in a notebook, or call .write("steps.html")>'
 
 
-def walkthrough(value: Any, *, max_nodes: int = MAX_NODES) -> Walkthrough:
+def walkthrough(value: Original, *, max_nodes: int = MAX_NODES) -> Walkthrough:
     """Make a page that steps through how `value` and its gradients are found. No `.grad` changes.
 
     >>> x = Value(3, label="x")
     >>> "From v1 back to (left x)" in walkthrough(x * x).html
     True
     """
-    view = View(value, max_nodes, is_page=True)
-    backward = Backward(view.all_nodes)
+    graph = Graph(value)
+    view = View(graph, max_nodes, constants=False)
+    backward = Backward(graph.nodes)
     frames = Frames(view, backward)
-    data = json.dumps([frames, details(view, backward, frames)], separators=(",", ":"))
+    backward.go_on_to_plain_inputs()  # they get no frames, but the reader may ask for their paths
+    details = Details(view, backward, frames)
+    data = json.dumps([frames, details.nodes, details.edges], separators=(",", ":"))
 
     def asset(name: str) -> str:
         return files(__package__).joinpath("assets", name).read_text(encoding="utf-8")

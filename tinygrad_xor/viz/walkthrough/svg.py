@@ -1,101 +1,104 @@
 """A `Diagram` as SVG. Its colours are left to the page's style sheet."""
 
-from collections import Counter
 from collections.abc import Iterator
 from html import escape
 from itertools import pairwise
 
-from ..graphs.view import Edge
+from ..graphs.nodes import Edge
 from ..text import number
 from .diagram import HEADING, LETTER, PAD, SHORT, Box, Diagram, clipped
-from .layout import Block
+
+# Sizes are in pixels.
+MARGIN = 20  # around the whole picture
+STRAIGHT = 14  # an edge runs level for this long before it meets a block
+ARROWHEAD = "m-6 -3.5l6 3.5l-6 3.5"
+SLOPE_DIGITS = 3  # on an edge, where there is little room
+MAX_LABELLED_EDGES = 3  # that end at one box; more slopes would cover each other
+MAX_SIGN = 3  # letters; from afar, a longer name would cover the boxes around it
+# Where the title, the value and the gradient start: in a box, and on a weight's line
+STACKED = [(PAD, 17), (PAD, 35), (PAD, 52)]
+SIDE_BY_SIDE = [(PAD, 15), (PAD + 4 * LETTER, 15), (PAD + 18.5 * LETTER, 15)]
 
 
 def to_svg(diagram: Diagram) -> str:
     """Draw it all as it stands after both passes. The page's script hides what is to come."""
-    width = max(box.block.right for box in diagram.boxes)
-    blocks = [port.block for route in diagram.routes.values() for port in route]
-    height = max(block.y + block.height for block in [*blocks, diagram.boxes[0].block])
+    blocks = [box.block for box in diagram.boxes]
+    blocks += [port.block for route in diagram.routes.values() for port in route]
+    width = round(max(block.right for block in blocks) + 2 * MARGIN)
+    height = round(max(block.y + block.height for block in blocks) + 2 * MARGIN)
     ids = {box: f"b{i}" for i, box in enumerate(diagram.boxes)}
-    parts = [
-        *[_draw_layer(block, words) for block, words in _layer_titles(diagram)],
+    from_back_to_front = [
+        *_draw_layers(diagram),
         *[_draw_box(box, ids[box]) for box in diagram.boxes if box.kind == "card"],
         *[_draw_edge(diagram, edge, ids) for edge in diagram.tails],
         *[_draw_box(box, ids[box]) for box in diagram.boxes if box.kind != "card"],
-        *_signs(diagram),
+        *_draw_signs(diagram),
     ]
     return (
-        f'<svg id="graph" viewBox="-20 -20 {width + 40:.0f} {height + 40:.0f}" '
-        f'width="{width + 40:.0f}" height="{height + 40:.0f}" role="group" '
-        f'aria-label="The graph"><g id="paper">{"".join(parts)}</g></svg>'
+        f'<svg id="graph" viewBox="-{MARGIN} -{MARGIN} {width} {height}" '
+        f'width="{width}" height="{height}" role="group" '
+        f'aria-label="The graph"><g id="paper">{"".join(from_back_to_front)}</g></svg>'
     )
 
 
-def _layer_titles(diagram: Diagram) -> Iterator[tuple[Block, list[str]]]:
-    # A layer that is called again on its own result is not at work on another row.
-    depths = Counter(name for name, _ in {(u.name, b.column) for b, u in diagram.layers.items()})
+def _draw_layers(diagram: Diagram) -> Iterator[str]:
     for block, unit in diagram.layers.items():
-        row = f"{'row' if depths[unit.name] == 1 else 'call'} {unit.row}"
-        words = [unit.name.rpartition(".")[0], "" if unit.row is None else row]
-        yield block, [word for word in words if word]
+        yield (
+            f'<g class="layer" transform="translate({block.x:.0f} {block.y:.0f})">'
+            f'<rect width="{block.width:.0f}" height="{block.height:.0f}" rx="12"/>'
+            f'<text x="{PAD + 4}" y="{HEADING - 2}">{escape(unit.layer_title)}</text></g>'
+        )
 
 
-def _signs(diagram: Diagram) -> Iterator[str]:
+def _draw_signs(diagram: Diagram) -> Iterator[str]:
     """Name the main parts again, in text that keeps its size when the view zooms far out."""
 
     def sign(kind: str, x: float, y: float, text: str) -> str:
         return f'<text class="sign {kind}" x="{x:.0f}" y="{y:.0f}">{escape(clipped(text))}</text>'
 
-    for block, words in _layer_titles(diagram):
-        yield sign("of-layer", block.x + block.width / 2, block.y, ", ".join(words))
-        yield sign("of-far-layer", block.x + block.width / 2, block.y, "".join(words[:1]))
+    for block, unit in diagram.layers.items():
+        middle = block.x + block.width / 2
+        yield sign("of-layer", middle, block.y, unit.layer_title)
+        yield sign("of-far-layer", middle, block.y, unit.layer)
     for box in diagram.boxes:
-        left, top = box.corner()
         if box.kind.startswith("output"):
-            yield sign("of-output", left + box.width, top, box.name)
-        elif box.kind == "card" or (len(box.name) <= 3 and not box.block.is_layer):
-            yield sign("of-box", left + box.width / 2, top + box.height / 2, box.name)
+            yield sign("of-output", box.left + box.width, box.top, box.name)
+        elif box.kind == "card" or (len(box.name) <= MAX_SIGN and not box.block.is_layer):
+            yield sign("of-box", box.left + box.width / 2, box.top + box.height / 2, box.name)
 
 
 def _draw_edge(diagram: Diagram, edge: Edge, ids: dict[Box, str]) -> str:
+    """Draw an arrow. In a path, M moves, H and V go across and down, and q and C draw curves."""
     node, position = edge
-    tail, head, link = diagram.tails[edge], diagram.homes[node], diagram.links[edge]
-    left, end, y = tail.corner()[0], head.corner()[0], link[1].y
-    is_weight_line = tail.block is head.block and tail.kind == "weight"
-    if is_weight_line:  # down the gutter, to the top of the sum's left side
-        y = head.corner()[1] + 6
-        path = f"M{left:.0f} {link[0].y:.0f}h-7q-7 0 -7 7V{y - 6:.0f}q0 6 6 6"
-    else:
-        path = f"M{left + tail.width:.0f} {link[0].y:.0f}"
-    for a, b in pairwise(diagram.routes.get(link, ())):
-        start, stop = a.block.right, b.block.x - 14
-        bend = f"{(start + stop) / 2:.0f}"
-        if abs(a.y - b.y) > 0.01:  # a flat stretch needs no curve
-            path += f"H{start:.0f}C{bend} {a.y:.0f} {bend} {b.y:.0f} {stop:.0f} {b.y:.0f}"
-    path += f"H{end:.0f}m-6 -3.5l6 3.5l-6 3.5"  # with an arrowhead
-
+    tail = diagram.tails[edge]
+    head = diagram.homes[node]
+    link = diagram.links[edge]
+    start, end = link
     label = ""
-    if not (is_weight_line or node.inputs[position].is_plain):
-        label = f'<text x="{end - 8:.0f}" y="{y - 5:.0f}">{number(node.slopes[position], 3)}</text>'
-    is_crowded = len(node.numbers) > 3
+    if tail.block is head.block and tail.kind == "weight":  # down the gutter, and into the sum
+        path = f"M{tail.left:.0f} {start.y:.0f}h-7q-7 0 -7 7V{head.top:.0f}q0 6 6 6"
+    else:
+        path = f"M{tail.left + tail.width:.0f} {start.y:.0f}"
+        if not node.inputs[position].is_plain:
+            slope = number(node.slopes[position], SLOPE_DIGITS)
+            label = f'<text x="{head.left - PAD:.0f}" y="{end.y - 5:.0f}">{slope}</text>'
+    for a, b in pairwise(diagram.routes.get(link, ())):
+        left = a.block.right
+        right = b.block.x - STRAIGHT
+        bend = round((left + right) / 2)
+        if round(a.y - b.y):  # a level stretch needs no curve
+            path += f"H{left:.0f}C{bend} {a.y:.0f} {bend} {b.y:.0f} {right:.0f} {b.y:.0f}"
+    path += f"H{head.left:.0f}{ARROWHEAD}"
+
+    classes = "edge crowded" if len(node.inputs) > MAX_LABELLED_EDGES else "edge"
     return (
-        f'<g class="edge{" crowded" * is_crowded}" data-edge="{diagram.view.edge_ids[edge]}" '
+        f'<g class="{classes}" data-edge="{diagram.view.edge_ids[edge]}" '
         f'data-from="{ids[tail]}" data-to="{ids[head]}"><path d="{path}"/>{label}</g>'
     )
 
 
-def _draw_layer(block: Block, words: list[str]) -> str:
-    return (
-        f'<g class="layer" transform="translate({block.x:.0f} {block.y:.0f})">'
-        f'<rect width="{block.width:.0f}" height="{block.height:.0f}" rx="12"/>'
-        f'<text x="{PAD + 4}" y="{HEADING - 2}">{escape(", ".join(words))}</text></g>'
-    )
-
-
 def _draw_box(box: Box, name: str) -> str:
-    places: list[tuple[float, int]] = [(PAD, 17), (PAD, 35), (PAD, 52)]
-    if box.height < SHORT:  # a weight's line
-        places = [(PAD, 15), (PAD + 4 * LETTER, 15), (PAD + 18.5 * LETTER, 15)]
+    places = SIDE_BY_SIDE if box.height < SHORT else STACKED
     texts = [
         f'<text class="{part}" x="{x:.0f}" y="{y}">{escape(clipped(text))}</text>'
         for part, text, (x, y) in zip(("title", "value", "grad"), box.texts, places)
@@ -103,10 +106,9 @@ def _draw_box(box: Box, name: str) -> str:
     role = 'class="card"'
     if box.kind != "card":
         role = f'class="node {box.kind}" data-node="{box.key}" tabindex="0" role="button"'
-    corners = 9 if box.kind.startswith(("inner", "output", "card")) else 2
-    left, top = box.corner()
+    is_leaf = box.kind in ("input", "weight", "target")
     return (
-        f'<g id="{name}" {role} transform="translate({left:.0f} {top:.0f})">'
-        f'<rect width="{box.width:.0f}" height="{box.height:.0f}" rx="{corners}"/>'
+        f'<g id="{name}" {role} transform="translate({box.left:.0f} {box.top:.0f})">'
+        f'<rect width="{box.width:.0f}" height="{box.height:.0f}" rx="{2 if is_leaf else 9}"/>'
         f"{''.join(texts)}</g>"
     )

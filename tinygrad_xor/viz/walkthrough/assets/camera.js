@@ -5,7 +5,9 @@ const graph = byId("graph");
 const paper = byId("paper");
 const overview = byId("overview");
 const LEGIBLE = 0.93; // the zoom at which the text is 12 pixels high
-const FAR = 0.4; // below this, signs take the place of the text
+const SQUEEZED = 0.85; // 11 pixels, if that brings all of a graph or of a path into view
+const FAR = 0.62; // below this the text would be under 8 pixels high, and signs take its place
+const FARTHEST = 0.125; // below this, only the layers keep their signs
 const ROOMY = 1.35; // a small graph is shown no larger than this
 const MARGIN = 10;
 
@@ -64,7 +66,7 @@ function look(zoom, x, y, glides = false) {
   y = Math.max(60 - whole.bottom * zoom, Math.min(y, height - 60 - whole.top * zoom));
   Object.assign(camera, { zoom, x, y });
   graph.classList.toggle("glides", glides);
-  graph.dataset.distance = zoom < 0.125 ? "farthest" : zoom < FAR ? "far" : "near";
+  graph.dataset.distance = zoom < FARTHEST ? "farthest" : zoom < FAR ? "far" : "near";
   paper.style.transform = `translate(${x}px, ${y}px) scale(${zoom})`;
   if (graph.style.getPropertyValue("--zoom") !== `${zoom}`) graph.style.setProperty("--zoom", zoom);
   const [left, top] = [-x / zoom, -y / zoom];
@@ -79,6 +81,23 @@ function centre(area, zoom, glides) {
 }
 
 const fit = (glides) => centre(whole, Math.min(zoomToFit(whole), ROOMY), glides);
+
+// Shows the whole graph if its text can be read that way, or if it is a network that its signs
+// describe. Otherwise it shows the part around a box.
+function survey(box, glides) {
+  const zoom = zoomToFit(whole);
+  const hasSigns = zoom < FAR && graph.querySelector(".layer");
+  if (zoom >= SQUEEZED || hasSigns) return fit(glides);
+  const { width, height } = windowSize();
+  const { left, top, right, bottom } = extent(box);
+  // Towards the middle of the graph, as far as the box stays in the window.
+  const shift = (low, high, middle, size) => {
+    const centred = size / 2 - middle * LEGIBLE;
+    return Math.max(MARGIN - low * LEGIBLE, Math.min(centred, size - MARGIN - high * LEGIBLE));
+  };
+  const x = shift(left, right, (whole.left + whole.right) / 2, width);
+  look(LEGIBLE, x, shift(top, bottom, (whole.top + whole.bottom) / 2, height), glides);
+}
 
 // Shows the first box legibly, and as many of the others as there is room for. It moves no
 // further than it must, so that the reader keeps their bearings.

@@ -1,5 +1,5 @@
 // The player. Every number that it shows was worked out in Python, and comes as text.
-const [frames, nodes] = JSON.parse(byId("data").textContent);
+const [frames, nodes, slopes] = JSON.parse(byId("data").textContent);
 const slider = byId("slider");
 const following = byId("follow");
 const boxes = all(".node");
@@ -10,12 +10,17 @@ const slots = boxes.map((box) => {
   const [, value, grad] = all("text", box);
   return { box, key: box.dataset.node, value, grad, trueValue: value.textContent };
 });
-const wires = edges.map((edge) => ({ edge, key: edge.dataset.edge, head: byId(edge.dataset.to) }));
+// Each edge with the boxes that it joins. An edge comes after all those that lead to its tail.
+const wires = edges.map((edge) => {
+  const { edge: key, from, to } = edge.dataset;
+  return { edge, key, tail: byId(from), head: byId(to) };
+});
 const boxOf = (node) => slots.find(({ key }) => key === node)?.box;
 const last = frames.length - 1;
 const turn = frames.findIndex((frame) => frame.phase === "Backward");
 let at = 0; // the frame on show
 let chosen = null; // the box that the reader picked
+let route = null; // the keys of the edges of the one path that the reader opened
 let nudge = null;
 let timer = null; // while it plays by itself
 
@@ -53,27 +58,38 @@ function rewindPanel() {
   }
 }
 
-// Returns the edges that a frame lights, and its boxes: first the one that changes.
+// Returns the wires that a frame lights, and its boxes: first the one that changes.
 function subject(frame) {
   const box = boxOf(frame.node);
   const isLit = ({ key, head }) => (frame.phase === "Forward" ? head === box : key === frame.edge);
-  const lit = wires.filter(isLit).map(({ edge }) => edge);
-  const tails = lit.map((edge) => byId(edge.dataset.from));
-  if (frame.edge) return [lit, [...tails, byId(lit[0].dataset.to)]];
+  const lit = wires.filter(isLit);
+  const tails = lit.map(({ tail }) => tail);
+  if (frame.edge) return [lit, [...tails, lit[0].head]];
   return [lit, box ? [box, ...tails] : []];
 }
 
-// Returns the edges and boxes on every path from a box to the result.
-function onward(box) {
-  const reached = new Set([box.dataset.node]);
-  const followed = new Set();
-  for (const { node, user, edge } of [...frames].reverse()) { // so inputs come first
-    if (!edge || !reached.has(node)) continue;
-    reached.add(user);
-    followed.add(edge);
+// Returns the wires and boxes on every path from some boxes to the result.
+function onward(starts) {
+  const reached = new Set(starts);
+  const lit = [];
+  for (const wire of wires) {
+    if (!(wire.key in slopes && reached.has(wire.tail))) continue;
+    reached.add(wire.head);
+    lit.push(wire);
   }
-  const lit = edges.filter((edge) => followed.has(edge.dataset.edge));
-  return [lit, [box, ...lit.map((edge) => byId(edge.dataset.to))]];
+  return [lit, [...reached]];
+}
+
+// Returns the wires and boxes to light. A weight of a batch has a box in each row, and paths from
+// them all. With `inOneRow`, only the box that the reader picked counts.
+function spotlight(inOneRow = false) {
+  if (!chosen) return subject(frames[at]);
+  if (route) {
+    const lit = wires.filter(({ key }) => route.includes(key));
+    return [lit, [lit[0].tail, ...lit.map(({ head }) => head)]];
+  }
+  const twins = inOneRow ? [] : boxes.filter((box) => box.dataset.node === chosen.dataset.node);
+  return onward([chosen, ...twins]);
 }
 
 const gradsAt = (index) => Object.assign({}, ...frames.slice(0, index + 1).map((f) => f.grads));
@@ -84,7 +100,8 @@ function paint() {
   const known = new Set(past.flatMap((frame) => frame.values ?? []));
   const followed = new Set(past.map((frame) => frame.edge));
   const grads = gradsAt(at);
-  const [litEdges, litBoxes] = chosen ? onward(chosen) : subject(frames[at]);
+  const [litWires, litBoxes] = spotlight();
+  const litEdges = litWires.map(({ edge }) => edge);
 
   document.body.dataset.pass = at < turn && !chosen ? "forward" : "backward";
   for (const { box, key, value, grad, trueValue } of slots) {
@@ -109,12 +126,11 @@ function paint() {
 }
 
 function follow(glides) {
-  const [, parts] = chosen ? onward(chosen) : subject(frames[at]);
-  if (!parts.length) return fit(glides);
+  const [, parts] = spotlight(true);
+  if (!parts.length) return survey(boxes[0], glides);
   const chain = parts.map(extent).reduce(union);
-  // The panel has a chosen box's numbers, so the graph may shrink to show its paths whole.
   const zoom = zoomToFit(chain);
-  if (chosen && zoom > FAR && zoom < LEGIBLE) return centre(chain, zoom, glides);
+  if (chosen && zoom >= SQUEEZED && zoom < LEGIBLE) return centre(chain, zoom, glides);
   const inside = ({ left, top }, b) =>
     left >= b.left && left < b.right && top >= b.top && top < b.bottom;
   const around = cards.filter((card) => parts.some((part) => inside(extent(part), extent(card))));
@@ -123,6 +139,7 @@ function follow(glides) {
 
 // The view glides after a click, but keeps up at once with keys and the slider.
 function show(wanted, glides = false) {
+  const closesAChoice = chosen && wanted === at;
   at = Math.max(0, Math.min(wanted, last));
   const frame = frames[at];
   slider.value = at;
@@ -139,12 +156,15 @@ function show(wanted, glides = false) {
   choose(null);
   writeRows("line", frame.rows);
   rewindPanel();
-  if (following.checked) follow(glides);
+  // The first and the last frame are about no box, so there the reader keeps their place.
+  if (following.checked && !(closesAChoice && !frame.node)) follow(glides);
 }
 
 function choose(box) {
   const left = chosen;
-  [chosen, nudge] = [box, null];
+  chosen = box;
+  route = null;
+  nudge = null;
   // The panel's buttons are about to go. Without this, the keyboard would start from the top again.
   if (!box && byId("chosen").contains(document.activeElement)) left.focus({ preventScroll: true });
   byId("chosen").hidden = !box;
@@ -163,18 +183,15 @@ function describe(key) {
   write(byId("remark"), about.notes.join(" "));
   writeRows("formula", rows);
   writeRows("sum", about.sum);
+  writeRows("total", about.total);
   writeRows("outcome");
+  byId("sharing").hidden = !about.shares?.length;
+  byId("invitation").hidden = !(about.paths?.length > 1);
   byId("gradient").hidden = !(about.paths?.length || about.sum?.length);
   byId("nudging").hidden = !about.nudges;
-  byId("paths").replaceChildren(...(about.paths ?? []).map(describePath));
-
-  const shares = frames.flatMap(({ node, share }, index) => {
-    if (node !== key || !share) return [];
-    const item = make("li", button(() => goTo(index, true), make("small", `step ${index}`), share));
-    item.classList.toggle("later", index > at);
-    return [item];
-  });
-  byId("shares").replaceChildren(...shares);
+  const paths = about.paths ?? [];
+  byId("paths").replaceChildren(...paths.map((path) => describePath(path, paths.length === 1)));
+  byId("shares").replaceChildren(...(about.shares ?? []).map(describeShare));
 
   const buttons = (about.nudges ?? []).map((option, i) =>
     button(() => {
@@ -187,18 +204,41 @@ function describe(key) {
   byId("nudges").replaceChildren(...buttons);
 }
 
-// A path is the frame of its first edge, and which of the next node's paths it goes on by.
-function describePath(path, rank) {
-  const steps = [];
-  for (let rest = path; rest; rest = nodes[steps.at(-1).user].paths?.[rest[1]]) {
-    steps.push(frames[rest[0]]);
+// Puts the row of a batch that an edge belongs to, if there is one, before some text.
+const withOccasion = (key, text) => [slopes[key].occasion, text].filter(Boolean).join(": ");
+
+function describeShare([index, working]) {
+  const caption = make("small", withOccasion(frames[index].edge, `step ${index}`));
+  const item = make("li", button(() => goTo(index, true), caption, working));
+  item.classList.toggle("later", index > at);
+  return item;
+}
+
+// A path is its first edge, which of the next node's paths it goes on by, and its product.
+function describePath(path, isTheOnlyOne) {
+  const keys = [];
+  let rest = path;
+  while (rest) {
+    const [key, rank] = rest;
+    keys.push(key);
+    rest = nodes[slopes[key].user].paths?.[rank];
   }
-  const factors = steps.map(({ user, factor: [symbol, ...rule] }) =>
-    make("li", button(() => pick(boxOf(user)), make("small", symbol), rule.join(" = "))),
-  );
-  const slopes = steps.map(({ brief }) => brief).join(" * ");
-  const summary = make("summary", steps.length > 1 ? `${slopes} = ` : "", make("b", path[2]));
-  return Object.assign(make("details", summary, make("ol", ...factors)), { open: rank === 0 });
+  const factors = keys.map((key) => {
+    const { user, rule: [symbol, ...stages] } = slopes[key];
+    return make("li", button(() => pick(boxOf(user)), make("small", symbol), stages.join(" = ")));
+  });
+  const product = keys.map((key) => slopes[key].slope).join(" * ");
+  const working = withOccasion(keys[0], keys.length > 1 ? `${product} =` : "");
+  const summary = make("summary", `${working} `, make("b", path[2]));
+  const details = make("details", summary, make("ol", ...factors));
+  details.open = isTheOnlyOne;
+  summary.onclick = () => { // this comes before the browser opens or closes it
+    for (const other of all("#paths details")) if (other !== details) other.open = false;
+    route = details.open ? null : keys;
+    paint();
+    follow(true);
+  };
+  return details;
 }
 
 function pause() {
@@ -266,20 +306,18 @@ const shiftedKeys = {
   ArrowUp: () => pan(0, 80),
   ArrowDown: () => pan(0, -80),
 };
-// Space presses a control that was reached with Tab. After a click on one, it plays.
-let isTabbing = false;
-addEventListener("pointerdown", () => (isTabbing = false));
 document.addEventListener("keydown", (event) => {
   const { key, target } = event;
   let act = (event.shiftKey && shiftedKeys[key]) || keys[key];
-  isTabbing ||= key === "Tab";
-  const presses = key === "Enter" || (key === " " && isTabbing);
-  if (presses && target.matches("button, select, summary, #follow")) return;
-  if (presses && target.matches(".node")) act = () => pick(target);
+  // The browser itself lets Enter press a button, but not a box or a checkbox.
+  if (key === "Enter" && target.matches(".node")) act = () => pick(target);
+  if (key === "Enter" && target === following) act = () => following.click();
   if (!act || event.altKey || event.metaKey || event.ctrlKey) return;
   event.preventDefault(); // or a focused slider would move a second time
   act();
 });
+// Space always plays. Left alone, it would also press a focused button when it is let go.
+document.addEventListener("keyup", (event) => event.key === " " && event.preventDefault());
 
 for (const item of all("#legend li")) item.hidden = !graph.querySelector(`.${item.className}`);
 byId("forward").style.flexGrow = turn - 0.5;
