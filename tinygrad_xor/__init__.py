@@ -22,7 +22,8 @@ from .ops import (
 # The toolboxes are loaded on first use, so a program that only needs `Value` never waits for them.
 _TOOLBOXES = {
     ".transforms.derivatives": "grad hessian jacobian jvp value_and_grad",
-    ".compiler": "jit vmap",
+    ".compiler.function": "jit",
+    ".compiler.mapping": "vmap",
     ".train.loop": "fit",
     ".viz.graphs.explanation": "explain",
     ".viz.graphs.expression": "draw_dot",
@@ -33,7 +34,8 @@ _TOOLBOXES = {
 }
 
 if TYPE_CHECKING:
-    from .compiler import jit, vmap
+    from .compiler.function import jit
+    from .compiler.mapping import vmap
     from .train.loop import fit
     from .transforms.derivatives import grad, hessian, jacobian, jvp, value_and_grad
     from .viz.graphs.explanation import explain

@@ -14,7 +14,7 @@ import threading
 import time
 import warnings
 from collections import defaultdict, namedtuple
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import date
 from enum import Enum
 from fractions import Fraction
@@ -224,7 +224,69 @@ def the_mode_of_a_module(path, patch):
     return lambda: 1 if model.layers[0].training else 5, model.eval
 
 
+def a_library_function_under_another_name(path, patch):
+    box, fields_of = Settings(scales=1), asdict
+    return lambda: fields_of(box)["sca" + "les"], lambda: setattr(box, "scales", 5)
+
+
+class Plain:
+    def __init__(self):
+        self.k = 1
+
+    def __repr__(self):
+        return str(self.k)
+
+    @classmethod
+    def make(cls):
+        return cls()
+
+
+def getattr_within_a_partial(path, patch):
+    get = functools.partial(getattr, box := Plain())
+    return lambda: get("k"), lambda: setattr(box, "k", 5)
+
+
+def an_f_string(path, patch):
+    box = Plain()
+    return lambda: int(f"{box}"), lambda: setattr(box, "k", 5)
+
+
+def an_f_string_of_a_dataclass(path, patch):
+    box = Settings(scales=1)
+    return lambda: int(f"{box}"[-2]), lambda: setattr(box, "scales", 5)
+
+
+def a_constructor_behind_a_class_method(path, patch):
+    class Box(Plain):
+        def __init__(self):
+            self.k = K
+
+    box = Box()
+    return lambda: box.make().k, lambda: patch.setitem(globals(), "K", 5)
+
+
+def a_method_that_numpy_calls(path, patch):
+    class Box:
+        def sum(self, **options):
+            return K
+
+    box, total = Box(), np.sum
+    return lambda: total(box), lambda: patch.setitem(globals(), "K", 5)
+
+
+def the_parameters_of_a_module(path, patch):
+    class Own(Module):
+        def __init__(self):
+            self.weights = [Value(0)]
+
+    model = Own()
+    return lambda: len(model.parameters()), lambda: model.weights.extend(map(Value, range(4)))
+
+
 SOURCES = [
+    *[a_library_function_under_another_name, getattr_within_a_partial, an_f_string],
+    *[an_f_string_of_a_dataclass, a_constructor_behind_a_class_method, a_method_that_numpy_calls],
+    the_parameters_of_a_module,
     *[a_file, a_file_by_name, the_environment, an_import_within, the_clock, evaluated_text],
     *[a_computed_global, a_context_variable, a_thread_local, an_iterator, a_spline, a_mask],
     *[a_record, a_frame, a_cache, a_template, a_pattern, a_new_dict, a_caught_attribute],
@@ -287,21 +349,12 @@ CONFIG, BEAM = {"k": 2.0, "out": Path("out"), "day": date(2020, 1, 1)}, SimpleNa
 NET = MLP(1, [1], seed=0)
 
 
-def with_an_import(x):
-    from math import pi
-
-    import numpy
-
-    return x * numpy.sqrt(pi)
-
-
 @pytest.mark.parametrize(
     "f",
     [
-        with_an_import,
         lambda x: x**SETTINGS.mode.value * Settings.half() if SETTINGS.mode is Mode.SQUARE else 0,
         lambda x: x * Settings.usual().scales[1],
-        lambda x: x * copy.copy(SETTINGS).scales[1],
+        lambda x: x * replace(SETTINGS, scales=[3.0]).scales[0],
         lambda x: Point(x, 2)._replace(b=3).a,
         lambda x: x * float(Fraction(1, 3)) * special.gamma(4) * np.finfo(float).eps,
         lambda x: x * np.r_[1.0, 2.0].sum() * np.linalg.norm(np.ones(2, np.float64)),
@@ -318,6 +371,7 @@ def test_everyday_python_is_known_to_be_pure(f, traces):
     assert len(traces) == 1 and fast.source.startswith("def")
 
 
+@pytest.mark.filterwarnings("ignore:jit runs")
 def test_two_truths_add_up_as_they_do_without_jit():
     fast = jit(lambda x: x[0] * ((x[0] > 0) + (x[1] > 0)))
     assert [fast(np.array([3.0, b])) for b in (-1.0, 1.0)] == [3, 3]
@@ -328,31 +382,39 @@ class Chatty:
     log = LOG
 
     def __call__(self, x):
-        self.log.warning("x is %.2f", x.data)
+        self.log.warning("x is %r", x.data)
 
 
 @pytest.mark.parametrize(
     "say",
     [
-        lambda x: print(x),
-        lambda x: print(f"{x.data:.3f}", round(x.data, 2), file=sys.stderr),
-        lambda x: print([round(v.data, 1) for v in (x, -x)]),
-        lambda x: sys.stdout.write(f"{x}\n"),
-        lambda x: pprint.pprint({"x": x}),
-        lambda x: LOG.warning("x is %s", x),
+        lambda x: print(x.data),
+        lambda x: print(f"{x.data:.3f}", file=sys.stderr),
+        lambda x: sys.stdout.write(f"{x:.1f}\n"),
+        lambda x: pprint.pprint({"x": x.data}),
+        lambda x: LOG.warning("x is %s", x.data),
         lambda x: logging.getLogger("other").error(f"x is {x:.1f}"),
-        lambda x: logging.debug("x is %r", x),
-        lambda x: warnings.warn(f"x is {x}", DeprecationWarning, stacklevel=1),
         Chatty(),
     ],
 )
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
-def test_printing_and_logging_cost_no_compiling(say, traces):
-    fast = jit(grad(lambda x: (say(x), x * x)[1]))
-    assert [fast(x) for x in (1.0, 2.0, 3.0)] == [2, 4, 6]
-    assert len(traces) == 1 and fast.source.startswith("def")
+def test_a_function_that_prints_its_numbers_prints_as_it_does_without_jit(say, capsys, caplog):
+    def printed(wrap):
+        caplog.clear()
+        slope = wrap(grad(lambda x: (say(x), x * x)[1]))
+        assert [slope(x) for x in (1.0, 2.0, 2.0)] == [2, 4, 4]
+        return capsys.readouterr(), caplog.messages
+
+    with pytest.warns(RuntimeWarning, match="Print outside it"):
+        assert printed(jit) == printed(lambda f: f) != (("", ""), [])
 
 
+def test_a_print_or_a_logger_that_shows_no_number_costs_no_compiling(traces):
+    is_verbose = False
+    fast = jit(lambda x: (is_verbose and print(x)) or LOG.debug("x is %s", x) or x * x)
+    assert [fast(x) for x in (1.0, 2.0, 3.0)] == [1, 4, 9] and len(traces) == 1
+
+
+@pytest.mark.filterwarnings("ignore:jit runs")
 def test_text_that_is_not_printed_still_counts():
     fast = jit(lambda x: print(x) or x * len(f"{x}"))
     assert [fast(1.0), fast(1.25)] == [3, 5]
@@ -364,7 +426,8 @@ def test_an_iterator_as_an_argument_is_read_once():
     slope = jit(grad(lambda w, rows: sum((w * a - b) ** 2 for a, b in rows)))
     with pytest.warns(RuntimeWarning, match="zip"):
         assert [slope(1.0, zip([1, 2], [3, 5])) for _ in range(2)] == [-16, -16]
-    assert jit(sum)(iter([1.0, 2.0])) == 3
+    with pytest.warns(RuntimeWarning, match="iterator"):
+        assert jit(sum)(iter([1.0, 2.0])) == 3
 
 
 @pytest.mark.parametrize(
@@ -422,14 +485,44 @@ def test_it_gives_up_with_one_warning_at_the_users_line():
     assert [warning.filename for warning in caught] == [__file__] and "time.time" in fast.source
 
 
-def test_new_indexes_on_each_step_cost_one_trace_and_one_warning(traces):
+def test_new_indexes_on_each_step_cost_few_traces_and_one_warning(traces):
     model, rng = MLP(2, [12, 12, 1], seed=0), random.Random(0)
     rows = [[rng.random(), rng.random()] for _ in range(100)]
     loss = jit(lambda ix: sum(model(rows[i]) for i in ix))
-    with pytest.warns(RuntimeWarning, match=r"X\[i\].*Pass the rows") as caught:
-        for ix in [rng.sample(range(100), 4) for _ in range(30)]:
+    with pytest.warns(RuntimeWarning, match=r"needs a plain number.*X\[i\]") as caught:
+        for ix in [rng.sample(range(100), 4) for _ in range(64)]:
             assert loss(ix).data == relatively(sum(model(rows[i]).data for i in ix))
-    assert len(caught) == len(traces) == 1
+    assert (len(caught), len(traces)) == (1, 2)
+
+
+def test_a_large_function_gets_one_trace_at_first_however_many_paths_it_takes(traces):
+    fast, rng = jit(grad(lambda x: sum(max(v, 0) * v for v in x))), np.random.default_rng(0)
+    for x in rng.normal(size=(16, 1000)):
+        assert fast(x) == relatively(2 * np.maximum(x, 0))
+    assert len(traces) == 1
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "np.sort(y)[0]",
+        "np.select([y > 1], [y], 0).sum()",
+        "y[(y > 1).astype(int)].sum()",
+        "special.softmax(y)[0]",
+        "math.exp(y[0])",
+        "np.fft.fft(y).real",
+    ],
+)
+@pytest.mark.parametrize("tool", [jit, tx.vmap])
+def test_the_warning_names_the_users_line_that_is_at_fault(tool, step):
+    scope = {"np": np, "special": special, "math": math}
+    source = f"def f(x):\n    y = x + 1 if x[0] < 99 else x\n    return {step}"
+    exec(compile(source, "model.py", "exec"), scope)
+    fast, rows = tool(scope["f"]), np.random.default_rng(0).normal(size=(100, 40))
+    with pytest.warns(RuntimeWarning, match=r"line 3 of model\.py") as caught:
+        found = [fast(row) for row in rows] if tool is jit else fast(rows)
+    assert np.array(found) == relatively(np.array(list(map(scope["f"], rows))))
+    assert len(caught) == 1
 
 
 def test_many_shapes_that_come_again_all_get_their_traces(traces):

@@ -8,8 +8,10 @@ from support import WAYS_TO_RUN, XS, YS, set_weights, weights, within
 
 import tinygrad_xor as tx
 from tinygrad_xor import MLP, SGD, Adam, Embedding, Module, Value, fit, lookup, mse, primitive
-from tinygrad_xor.compiler.backends import PythonMachine
+from tinygrad_xor.compiler.python_machine import PythonMachine
 from tinygrad_xor.testing import check_model
+
+pytestmark = pytest.mark.filterwarnings("ignore:the model ends no better")  # runs are short here
 
 ROWS = np.random.default_rng(0).normal(size=(40, 2))
 TARGETS = 2 * ROWS[:, 0] * ROWS[:, 1]
@@ -63,7 +65,7 @@ def network(kind=MLP, **settings):
         (lambda: Table(lookup), mse, ""),
         (lambda: Table(lambda rows, i: rows[i]), mse, ""),
         (network(Dropout), mse, "draws random numbers"),
-        (network(Counting), mse, "keeps state, by changing calls"),
+        (network(Counting), mse, "keeps state"),
     ],
 )
 def test_a_run_is_the_eager_run(make, loss, reason, batch_size):
@@ -193,6 +195,34 @@ def test_state_that_only_an_eager_row_changes_is_still_seen():
     xs, ys = [[1.0]] * 49 + [[1.0, 2.0]], [0] * 50
     runs = [fit(Rare(), xs, ys, epochs=3, lr=0, jit=jit) for jit in (False, None)]
     assert runs[1].loss == within(runs[0].loss, 1e-12) and "factor" in runs[1].why_eager
+
+
+@pytest.mark.parametrize("backend", ["python", "auto"])
+@pytest.mark.parametrize("state", ["attribute", "weight"])
+def test_the_rows_after_a_rare_one_see_what_it_changed(state, backend, monkeypatch):
+    class Rare(Module):
+        def __init__(self):
+            self.w, self.factor = Value(1), 1.0
+
+        def __call__(self, x):
+            if x == 70 and state == "attribute":
+                self.factor *= 2
+            elif x == 70:
+                self.w.data *= 2
+            return self.w * self.factor * x
+
+    monkeypatch.setattr("tinygrad_xor.compiler.backends.WORTH_LOADING", 0)
+    xs = list(map(float, range(100)))
+    expected = [x if x < 70 else 2 * x for x in xs]
+    assert Rare().predict(xs, backend=backend) == expected
+    history = fit(Rare(), xs, xs, loss=lambda p, y: p, epochs=1, lr=0, backend=backend)
+    assert history.loss == within([sum(expected) / 100], 1e-12)
+
+
+def test_a_column_of_ints_and_floats_takes_one_trace(traces):
+    rng, model = random.Random(0), Own(2, [4, 1], seed=0)
+    rows = [[rng.choice([0, 0.5]), rng.choice([1, 1.5])] for _ in range(100)]
+    assert model.predict(rows) == [model(row).data for row in rows] and len(traces) == 1
 
 
 def test_rows_with_whole_numbers_beyond_floats_are_run_eagerly():

@@ -130,12 +130,16 @@ CAPTURED = {
 }
 
 
+RUN_EAGERLY = "module", "attrgetter", "new on a module"
+
+
+@pytest.mark.filterwarnings("ignore:jit runs")
 @pytest.mark.parametrize("kind", CAPTURED)
 def test_a_change_is_seen_on_the_next_call(kind, traces):
     make, read, change = CAPTURED[kind]
     holder = make()
     fast = jit(lambda x: x * read(holder))
-    assert [fast(1.0), fast(1.0)] == [1, 1] and len(traces) == 1
+    assert [fast(1.0), fast(1.0)] == [1, 1] and len(traces) == (kind not in RUN_EAGERLY)
     change(holder)
     assert fast(1.0) == 5
 
@@ -219,8 +223,8 @@ def test_keeping_state_happens_once_for_each_call():
 
     for f, name in (
         (count, "calls"),
-        (log.append, "an argument"),
-        (remember, "last"),
+        (log.append, "a list"),
+        (remember, "a list"),
         (add, "totals"),
     ):
         with pytest.warns(RuntimeWarning, match=f"keeps state, by changing {name}"):
@@ -228,6 +232,20 @@ def test_keeping_state_happens_once_for_each_call():
     assert (calls, log, vars(settings), totals[0]) == (1, [1], {"k": 1, "last": 1}, 1)
 
 
+def test_no_stand_in_stays_in_the_users_state():
+    box, x = Settings(), 2.0
+    box.last = x
+
+    def remember(x):
+        box.last = x
+        return x * x
+
+    with pytest.warns(RuntimeWarning, match="keeps state, by changing last"):
+        assert jit(remember)(x) == 4
+    assert type(box.last) is float
+
+
+@pytest.mark.filterwarnings("ignore:jit runs")
 def test_setting_up_once_and_logging_are_not_state():
     class Lazy:
         @functools.cached_property

@@ -7,7 +7,7 @@ from support import weights, within
 from tinygrad_xor import Adam, Embedding, Module, Neuron, Value, fit
 
 SENTENCES = [[0], [1], [0, 1], [2, 1], [2, 2, 0], [1, 0, 1]]
-TOTALS = [sum([0.5, -1, 2][token] for token in sentence) for sentence in SENTENCES]
+TOTALS = [sum([0.5, -1.0, 2.0][token] for token in sentence) for sentence in SENTENCES]
 
 
 class Bag(Module):

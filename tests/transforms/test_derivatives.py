@@ -175,7 +175,7 @@ ARRAY_CODE = [
     lambda x: np.prod(np.cumsum(np.sort(-x))) + x[np.argmax(x)],
     lambda x: np.sum(exp(np.array([0.0, x[0], x[1]]))),
     *[
-        lambda x, f=f: f(x + (f is np.arccosh)).sum()
+        lambda x, f=f: f(x + (f == np.arccosh)).sum()
         for f in [getattr(np, name) for name in UFUNCS.split()]
     ],
 ]

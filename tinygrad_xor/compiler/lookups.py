@@ -42,9 +42,10 @@ def pick(trace: Trace, table: Sequence[Any], index: Symbol) -> Any:
     for column, entry in enumerate(table[int(index.number)]):
         place = 1.0 * index * width + (stored.start + column)
         number = trace.program.table[int(place.number)]
-        kind = int if stored.kind is int else float
-        found = Symbol(trace, trace.program.add(READ, (place.register,)), number, kind)
-        picked.append(trace.fetch(found, entry) if stored.kind is Value else found)
+        found = Symbol(trace, trace.program.add(READ, (place.register,)), number)
+        picked.append(
+            trace.fetch(found, entry) if stored.kind is Value else found.as_kind(stored.kind)
+        )
     return picked
 
 

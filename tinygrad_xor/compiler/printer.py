@@ -205,7 +205,7 @@ class _Printer:
     def define(self, parameters: str, body: list[str]) -> Code:
         source = "\n    ".join([f"def compiled({parameters}):", *body]) + "\n"
         scope: dict[str, Any] = {name: op.forward for op, name in self.functions.items()}
-        scope.update(isfinite=math.isfinite, table=self.program.table)
+        scope.update(isfinite=math.isfinite, inf=math.inf, table=self.program.table)
         exec(source, scope)
         return scope.pop("compiled"), source
 

@@ -7,6 +7,7 @@ its source, so one that is stale or damaged is simply made again, in the same pl
 
 from __future__ import annotations
 
+import math
 import os
 import sys
 from contextlib import suppress
@@ -27,6 +28,7 @@ WAIT = "tinygrad_xor: compiling parts of the Numba back end. This takes a few se
 
 llvm.initialize_native_target()
 llvm.initialize_native_asmprinter()
+TRIPLE = llvm.get_process_triple()
 CPU = os.environ.get("NUMBA_CPU_NAME") or llvm.get_host_cpu_name()
 FEATURES = "" if CPU == "generic" else llvm.get_host_cpu_features().flatten()
 FEATURES = os.environ.get("NUMBA_CPU_FEATURES", FEATURES)
@@ -37,7 +39,7 @@ _engines: list[Any] = []  # they own the loaded code
 @cache
 def address_of(part: str, name: str = "", *given: Any) -> int:
     """Return the address of a function of `interpreter.py`, or of one made from `given`."""
-    place = _digest(HERE, CPU, FEATURES, sys.implementation.cache_tag).hex()[:12]
+    place = _digest(HERE, TRIPLE, CPU, FEATURES, sys.implementation.cache_tag).hex()[:12]
     path = _folder() / f"{name or part}.{place}.o"
     source = _digest(_own_source(), llvmlite.__version__, *map(_fingerprint, given))
     with suppress(OSError):
@@ -64,8 +66,16 @@ def _compile(part: str, name: str, given: tuple[Any, ...]) -> tuple[bytes, bool]
     module = llvm.parse_assembly(compiled.inspect_llvm())
     module.get_function(compiled.native_name).name = "entry"
     needs = [x.name for x in module.functions if x.is_declaration]
-    needs_numba = any(name.startswith(("numba_", "NRT_")) for name in needs)
-    return _target().emit_object(module), not needs_numba
+    return _target().emit_object(module), all(map(_is_always_there, needs))
+
+
+def _is_always_there(symbol: str) -> bool:
+    """Say whether a function that the code calls is LLVM's own, or in the C library for maths.
+
+    Any other, such as one of Numba's or of Intel's SVML, is there only while Numba is loaded. Code
+    that needs one would crash a later process, so it is not kept.
+    """
+    return symbol.startswith("llvm.") or symbol in {*dir(math), "tgamma"}
 
 
 def _load(code: bytes) -> int:
@@ -76,7 +86,7 @@ def _load(code: bytes) -> int:
 
 
 def _target() -> Any:
-    target = llvm.Target.from_triple(llvm.get_process_triple())
+    target = llvm.Target.from_triple(TRIPLE)
     return target.create_target_machine(CPU, FEATURES, opt=3, jit=True)
 
 

@@ -1,0 +1,9 @@
+"""The labels that pandas gives to rows."""
+
+from collections import Counter
+from typing import Any
+
+
+def are_in_another_order(index: Any, other: Any) -> bool:
+    """Say whether two indexes have the same labels in different orders, as after sorting one."""
+    return not index.equals(other) and Counter(index) == Counter(other)
