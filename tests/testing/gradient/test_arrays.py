@@ -64,6 +64,13 @@ def test_800_inputs_take_far_fewer_calls_than_one_pair_each():
     assert len(named(result, "inconclusive")) == 794  # what was not reached does not pass
 
 
+def test_many_single_numbers_move_together_as_an_array_does():
+    f = counted(lambda p: sum(map(math.sin, p.values())))
+    x = dict(enumerate(WIDE[0].tolist()))
+    result = check_gradient(f, x, lambda p: {key: math.cos(v) for key, v in p.items()})
+    assert result.arrays == {"the single numbers": "pass"} and f.calls < 2 * len(x)
+
+
 def test_each_wrong_array_gets_its_own_hint():
     f, x, vjp = layers.two_layer_net(np.random.default_rng(0))
     result = check_gradient(f, x, vjp=lambda p, up: vjp(p, -up))
@@ -188,6 +195,33 @@ def test_a_relu_that_is_masked_by_its_upstream_gradient_fails():
     assert check(lambda x, up: up * (x > 0)) == "pass"
     assert check(lambda x, up: up * (up > 0)) == check(lambda x, up: (x > 0) * (up > 0) * up)
     assert check(lambda x, up: up * (up > 0)) == "fail"
+
+
+def test_a_backward_pass_that_adds_to_its_last_result_is_told_so():
+    total = np.zeros(2)
+
+    def backward(x, up):
+        return total.__iadd__(up * np.cos(x))
+
+    result = check_gradient(np.sin, np.ones(2), vjp=backward)
+    assert result.verdict == "fail" and "earlier call" in str(result)
+
+
+def test_a_formula_may_refuse_the_points_and_upstreams_that_the_checker_chose():
+    def backward(x, up):
+        assert ((x >= 0) & (x <= 1)).all() and abs(up).max() < 10
+        return np.exp(x) * up
+
+    assert check_gradient(np.exp, np.array([0, 0.5, 1]), vjp=backward)
+
+
+def test_a_formula_that_is_wrong_only_at_x_fails():
+    def gradient(x):
+        return (x != 0) / (1 + np.exp(-x))
+
+    assert (
+        len(named(check_gradient(lambda x: np.logaddexp(0, x).sum(), np.zeros(3), gradient))) == 3
+    )
 
 
 def test_a_large_upstream_that_overflows_is_no_false_alarm():
@@ -340,6 +374,10 @@ def test_the_rounding_of_short_floats_is_no_false_alarm(f, x, gradient):
 @pytest.mark.parametrize("x", [0.7, 1.5])
 def test_cancellation_that_leaves_24_digits_is_not_taken_for_float32(x):
     assert str(check_gradient(lambda x: (x + 1e9) - 1e9, x, lambda x: 1)) == f"pass at x = {x}"
+
+
+def test_a_flat_stretch_passes_in_float32():
+    assert check_gradient(lambda x: np.maximum(x, 0) + np.float32(5), np.float32(-0.1), lambda x: 0)
 
 
 def test_float32_that_shows_no_digit_of_the_slope_does_not_pass():

@@ -1,6 +1,9 @@
+import array
+import collections
 import itertools
 import math
 import random
+from functools import partial
 from types import SimpleNamespace
 
 import awkward
@@ -105,6 +108,24 @@ def test_hand_written_numpy_gets_its_array():
     assert check_gradient(lambda w: w @ w, np.array([1, 2]), gradient=lambda w: 2 * w)
 
 
+@pytest.mark.parametrize("container", [iter, tuple, collections.deque, partial(array.array, "d")])
+def test_a_gradient_may_be_any_sequence(container):
+    assert check_gradient(math.prod, range(2, 4), lambda x: container(x[::-1]))
+
+
+def test_a_scalar_of_numpy_compares_as_one():
+    wrong = primitive("wrong", lambda x: x, lambda x, out: 2.0)
+
+    def f(r):
+        return r if ~(r > 1) else wrong(r)
+
+    assert "rule of wrong" in str(check_gradient(f, np.float64(5)))
+
+
+def test_a_single_slope_is_told_of_a_round_factor():
+    assert "0.5 times the slope" in str(check_gradient(lambda x: x * x, 3, lambda x: x))
+
+
 def test_the_wrong_rule_is_named_deep_in_an_expression():
     cube = primitive("cube", lambda x: x**3, lambda x, out: 2 * x * x)
     result = check_gradient(lambda x: tx.tanh(cube(x[0].sin()) * x[1]), [1, 2])
@@ -185,6 +206,7 @@ def test_each_partial_is_right_and_corrupting_it_is_caught_and_named(op, positio
         ((lambda x: [x, x], 1, lambda x: 1), "gradient of f.x..0. in x is missing"),
         ((lambda p: p["a"], {"a": 1}, lambda p: {"b": 1}), r'in x\["a"\] is missing'),
         ((sum, [1, 2], lambda x: [1, None]), "not all numbers"),
+        ((abs, 1, lambda x: "1"), "not all numbers"),
         ((sum, [1, math.inf]), r"x\[1\]: expected a finite"),
         ((sum, [1, 2], [1, 1]), "gradient must be a function"),
         ((lambda x: None, 1), "must return a number"),
@@ -326,7 +348,7 @@ def cube_root(a):
     [(decayed, lambda k: -2 * math.exp(-2 * k)), (cube_root, lambda a: a ** (-2 / 3) / 3)],
 )
 def test_the_exact_slope_of_a_solver_passes_or_is_told_to_set_a_tolerance(f, gradient):
-    for x in 0.7, 2.0:
+    for x in 0.1, 1.0, 2.0:
         result = check_gradient(f, x, gradient)
         assert result or "tolerance" in str(result)
         assert check_gradient(f, x, gradient, tolerance=1e-3)

@@ -5,8 +5,10 @@ PyTorch and JAX are imported only once one of their arrays has come in, so they 
 
 from collections.abc import Callable, Sequence
 from importlib import import_module
+from itertools import islice
 from typing import Any, NamedTuple
 
+from ...arrays import is_numpys
 from ...engine import number_of
 from ...plumbing.arrays import is_array
 from ...plumbing.floats import finite, is_real
@@ -23,7 +25,7 @@ class Block(NamedTuple):
     """A number, an array, or a list (of lists) of numbers, and its `span` in the row."""
 
     name: str
-    span: range
+    span: Sequence[int]
     shape: Shape = ()
     path: tuple[Any, ...] = ()  # the keys and indexes that lead to it
     original: Any = None
@@ -69,10 +71,12 @@ class Layout:
         self.numbers: list[float] = []
         self.names: list[str] = []
         self.blocks: list[Block] = []
+        self._are_numpys: list[bool] = []
         for part, place, path in zip(parts, places(self.skeleton, name), paths(self.skeleton)):
             leaves, structure = flatten(part, place)
             start = len(self.numbers)
             self.numbers += check_leaves(list(map(number_of, leaves)), structure, place, finite)
+            self._are_numpys += map(is_numpys, leaves)
             self.names += places(structure, place)
             span = range(start, len(self.numbers))
             block = Block(place, span, shape_of(part), path, part, structure, _library_of(part))
@@ -83,13 +87,30 @@ class Layout:
 
         Unless it is to be like the original, an array is one of NumPy, and may hold `Value`s.
         """
+        supply = iter(numbers)
         parts = []
         for block in self.blocks:
-            own = numbers[block.span.start : block.span.stop]
+            own = list(islice(supply, len(block.span)))
             parts.append(
                 block.like_original(own) if like_original else rebuild(block.structure, own)
             )
         return rebuild(self.skeleton, parts)
+
+    def arrays(self) -> list[Block]:
+        """Return the blocks that are checked one by one. All the single numbers count as one."""
+        arrays = [block for block in self.blocks if block.shape and block.span]
+        singles = [block for block in self.blocks if not block.shape]
+        if len(singles) > 1:
+            span = [block.span[0] for block in singles]
+            singles = [Block("the single numbers", span)]
+        return arrays + singles
+
+    def as_scalars(self, numbers: list[float]) -> list[float]:
+        """Put NumPy's float64 where a scalar of NumPy was: `~(x > 0)` means another thing on it."""
+        return [
+            import_module("numpy").float64(number) if was_numpys else number
+            for number, was_numpys in zip(numbers, self._are_numpys)
+        ]
 
     def __str__(self) -> str:
         texts = [

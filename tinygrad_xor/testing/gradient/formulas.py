@@ -1,6 +1,6 @@
 """Check a gradient that the user's code gives: a formula, a Jacobian or a backward pass."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, MutableSequence, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial, reduce
@@ -24,7 +24,8 @@ from .results import CheckResult, examine_and_report, worst_result
 # A backward pass must be in proportion to its upstream gradient, so it gets the weights times each
 # of these. None is 1, which would excuse a pass that forgets to multiply. They are powers of two,
 # so a right pass gives the same digits for all, and need be measured only once.
-UPSTREAM_FACTORS = (-0.5, 0.5, -256.0, 256.0)
+FIRST_FACTOR = -0.5
+OTHER_FACTORS = (0.5, -256.0, 256.0)
 NUDGES = range(3)  # the seeds of points beside x: two might give the same slope by chance
 ONE_OUTPUT = [Block("f(x)", range(1))]
 NOT_IN_PROPORTION = (
@@ -39,7 +40,7 @@ class WrongShapeError(Exception):
 
 @dataclass
 class FormulaCheck:
-    """One check of either `gradient(x)` or `vjp(x, upstream)`."""
+    """One check of either `gradient(x)` or `vjp(x, upstream)`. The other is None."""
 
     f: Function
     x: Layout
@@ -48,6 +49,7 @@ class FormulaCheck:
     tolerance: float | None
 
     def run(self) -> CheckResult:
+        """Do the check, at a point where f is known to be defined."""
         point = self.x.numbers
         self.y = Layout(self.call(point), "f(x)", is_block=is_array)
         of_x = declared_precision(self.x.build(point))
@@ -58,35 +60,34 @@ class FormulaCheck:
             return CheckResult("fail", hints=[str(error)])
 
     def call(self, point: list[float]) -> Any:
+        """Call f on these numbers, in the containers and dtypes of x."""
         return self.f(self.x.build(point))
 
     def _check_sum(self, weights: list[float]) -> CheckResult:
         """Check the gradient of one weighted sum of f's outputs."""
         point = self.x.numbers
-        factor, *other_factors = UPSTREAM_FACTORS
-        slopes = self._slopes(weights, factor, point)
-        precision = DOUBLE
-        if all(map(isfinite, slopes)):
-            precision = precision_of(partial(self._answer, weights, factor), point)
-
-        # Rounding within a formula acts as if it had been given a slightly different x. That counts
-        # where its terms cancel, as those of least squares do near the optimum.
-        slack = [0.0] * len(point)
-        if len(point) > 1 or precision > self.precision:
-            share = max(DATA_ROUNDING, precision.epsilon)
-            # None is x itself, or a formula that is wrong at just x would excuse itself.
-            nearby = [self._slopes(weights, factor, nudged(point, share, seed)) for seed in NUDGES]
-            slack = [max(0.0, max(each) - min(each)) for each in zip(*nearby)]  # nan counts as 0
+        try:
+            slopes = self._slopes(weights, FIRST_FACTOR, point)
+            precision = precision_of(partial(self._ask, weights, FIRST_FACTOR), point)
+        except Exception as error:
+            if not is_about_numbers(error):
+                raise
+            slopes = [nan] * len(point)
+            precision = DOUBLE
 
         # A large upstream may overflow. Then the distance is nan, and that answer is left out.
-        answers = [self._slopes(weights, other, point) for other in other_factors if self.vjp]
+        others = [self._probe(weights, factor, point) for factor in OTHER_FACTORS if self.vjp]
         rounding = precision.epsilon * hypot(*slopes)
-        differing = [answer for answer in answers if dist(answer, slopes) > rounding]
+        differing = [other for other in others if dist(other, slopes) > rounding]
+
+        slack = [0.0] * len(point)
+        if not differing and (len(point) > 1 or precision > self.precision):
+            slack = self._spread_nearby(weights, max(DATA_ROUNDING, precision.epsilon))
 
         total = weighted_sum(self.call, weights)
         results = []
         for claimed in [slopes, *differing]:
-            gradient = Gradient(claimed, slack, precision=precision, gain=max(map(abs, weights)))
+            gradient = Gradient(claimed, slack, weights, precision=precision)
             examiner = Examiner(total, point, gradient, self.precision, self.tolerance)
             results.append(examine_and_report(examiner, self.x))
         result = worst_result(results)
@@ -94,30 +95,43 @@ class FormulaCheck:
             result.hints = [NOT_IN_PROPORTION]
         return result
 
-    def _answer(self, weights: list[float], factor: float, point: list[float]) -> Any:
-        """Return what the user's code gives."""
+    def _spread_nearby(self, weights: list[float], share: float) -> list[float]:
+        """Return how far each claimed slope varies, when x is changed by this share of itself.
+
+        Rounding within a formula acts as if it had been given a slightly different x. That counts
+        where its terms cancel, as those of least squares do near the optimum. We leave out x
+        itself, or a formula that is wrong at just that point would excuse itself.
+        """
+        points = [nudged(self.x.numbers, share, seed) for seed in NUDGES]
+        nearby = [self._probe(weights, FIRST_FACTOR, point) for point in points]
+        return [max(0.0, max(each) - min(each)) for each in zip(*nearby)]  # nan counts as 0
+
+    def _ask(self, weights: list[float], factor: float, point: list[float]) -> Any:
+        """Return what the user's code gives. A backward pass gets the weights times the factor."""
         self.call(point)  # a layer's backward pass may read what its forward pass has stored
+        x = self.x.build(point)
         if self.vjp:
-            upstream = self.y.build([factor * weight for weight in weights])
-            answer = self.vjp(self.x.build(point), upstream)
+            answer = self.vjp(x, self.y.build([factor * weight for weight in weights]))
         else:
-            answer = self.gradient(self.x.build(point))
-        return list(answer) if isinstance(answer, Iterator) else answer
+            answer = self.gradient(x)
+        return list(answer) if isinstance(answer, Iterator | MutableSequence) else answer
 
     def _slopes(self, weights: list[float], factor: float, point: list[float]) -> list[float]:
-        """Return the claimed slopes of the weighted sum, with nan where the code gives none."""
-        try:
-            answer = self._answer(weights, factor, point)
-        except Exception as error:
-            if not is_about_numbers(error):
-                raise
-            return [nan] * len(point)
+        """Return the claimed slopes of the weighted sum."""
+        answer = self._ask(weights, factor, point)
         if self.vjp:
             return _read(answer, self.x, ONE_OUTPUT, [1 / factor])
         if len(weights) == 1:  # for a list of one output, a gradient will do for the Jacobian
             with suppress(ValueError, WrongShapeError):
                 return _read(answer, self.x, ONE_OUTPUT, weights)
         return _read(answer, self.x, self.y.blocks, weights)
+
+    def _probe(self, weights: list[float], factor: float, point: list[float]) -> list[float]:
+        """Like `_slopes`, for input that we chose: the user's code is free to refuse it."""
+        try:
+            return self._slopes(weights, factor, point)
+        except Exception:
+            return [nan] * len(point)
 
 
 def _read(jacobian: Any, x: Layout, outputs: Sequence[Block], weights: list[float]) -> list[float]:
@@ -127,7 +141,7 @@ def _read(jacobian: Any, x: Layout, outputs: Sequence[Block], weights: list[floa
         what = f"the gradient of {output.name} in {block.name}"
         try:
             part = reduce(getitem, output.path + block.path, jacobian)
-            slopes = list(map(complex, numbers_in(part)))
+            slopes = [complex(slope + 0) for slope in numbers_in(part)]  # text cannot be added to
         except (LookupError, TypeError, ValueError):
             raise ValueError(
                 f"{what} is missing, or is not all numbers: a gradient has the structure of x, and "

@@ -10,9 +10,8 @@ from .precision import DOUBLE
 from .verdicts import Comparison
 
 FROM_BEST_TO_WORST = ["pass", "inconclusive", "kink", "fail"]
-MOST_LINES = 5  # in the report on one array
+MOST_LINES = 5  # in the report on one array: `.arguments` has the rest
 FITS_WITHIN = 4  # error bounds: a guess at the cause is made from measured numbers too
-NEAR_MISS = 0.01  # of the slope: a solver within f could be to blame for a smaller gap
 
 
 @dataclass(repr=False)
@@ -46,7 +45,8 @@ def examine_and_report(examiner: Examiner, x: Layout) -> CheckResult:
     for name, slope in zip(x.names, slopes):  # until the search gets there
         result.arguments[name] = Comparison("inconclusive", slope, nan, inf)
     everything: list[Comparison] = []
-    for block in [block for block in x.blocks if block.span]:
+    arrays = x.arrays()
+    for block in arrays:
         found = examiner.examine(block.span)
         comparisons = [*found.entries.values(), *found.sums]
         everything += comparisons
@@ -55,7 +55,7 @@ def examine_and_report(examiner: Examiner, x: Layout) -> CheckResult:
         result.findings += _lines(x, block, found, result.arrays[block.name])
         cause = _likely_cause(block, found, examiner)
         if cause:
-            result.hints.append(f"in {block.name}, {cause}" if len(x.blocks) > 1 else cause)
+            result.hints.append(f"in {block.name}, {cause}" if len(arrays) > 1 else cause)
 
     result.verdict = _worst(everything)
     disputed = [found for found in everything if found.is_disputed]
@@ -69,12 +69,10 @@ def examine_and_report(examiner: Examiner, x: Layout) -> CheckResult:
                 f"in {precision.name}, the resolution is {result.resolution:.1e}: "
                 "an error of that share of the slope would have shown"
             )
-    elif disputed and all(
-        abs(c.claimed - c.measured) < NEAR_MISS * abs(c.measured) for c in disputed
-    ):
+    elif disputed and all(found.is_slightly_off for found in disputed):
         result.hints.append(
-            "the gradient is only slightly off: if f or the gradient is approximate, as a "
-            "solver's result is, pass tolerance= to accept that"
+            "if f is only approximate, as the result of a solver is, so small a gap may be its own "
+            "error: make f more exact, or accept the gap with tolerance="
         )
     elif result.verdict == "inconclusive":
         result.hints.append(
@@ -100,7 +98,7 @@ def _lines(x: Layout, block: Block, found: Findings, verdict: str) -> list[str]:
         for i, entry in found.entries.items()
         if entry.verdict == verdict != "pass"
     ]
-    if block.shape and (len(block.span) > MOST_LINES or len(x.blocks) > 1):
+    if len(block.span) > MOST_LINES or (block.shape and len(x.blocks) > 1):
         summary = f"{block.name}: {verdict}"
         if lines:
             at_least = "at least " if len(found.entries) < len(block.span) else ""
@@ -134,7 +132,7 @@ def _likely_cause(block: Block, found: Findings, examiner: Examiner) -> str:
 
     def transposed(i: int) -> float:  # it need not be square: it may have been reshaped to fit
         rows, columns = block.shape
-        row, column = divmod(i - block.span.start, columns)
+        row, column = divmod(i - block.span[0], columns)
         return slopes[block.span[column * rows + row]]
 
     if not any(slopes[i] for i in wrong):

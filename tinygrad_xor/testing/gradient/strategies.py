@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...compiler.program import COMPARISONS
 from ...lists import LOGSUMEXP
@@ -17,7 +17,19 @@ from ...plumbing.settings import read_count
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
 
-_WIDE = {DOT: (5, "dot([{}, {}], [{}, {}], {})"), LOGSUMEXP: (3, "logsumexp([{}, {}, {}])")}
+
+class _Wide(NamedTuple):
+    """How an operation that takes any number of inputs is used here."""
+
+    inputs: int
+    source: str
+
+
+_WIDE = {
+    DOT: _Wide(5, "dot([{}, {}], [{}, {}], {})"),
+    LOGSUMEXP: _Wide(3, "logsumexp([{}, {}, {}])"),
+}
+MOST_INPUTS = _WIDE[DOT].inputs
 # The operators and public functions of the table, which has the simplest first.
 OPERATIONS = [
     op
@@ -25,7 +37,11 @@ OPERATIONS = [
     if op.__doc__ or op in (ABS, *_WIDE) or (op.symbol and op not in COMPARISONS)
 ]
 # An int means "so many nodes back", so that a step still makes sense when others are deleted.
-OPERANDS = (*[*range(5)] * 3, 2.0, 1.0, 3.0, 0.5, -1.0, 0.0, -2.5)
+NODES_BACK = (0, 1, 2, 3, 4)
+CONSTANTS = (2.0, 1.0, 3.0, 0.5, -1.0, 0.0, -2.5)
+OPERANDS = 3 * NODES_BACK + CONSTANTS  # so about two operands in three are nodes
+
+Step = tuple[Op, tuple[int | float, ...]]  # an operation and its operands
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,7 +53,7 @@ class Expression:
     """
 
     variables: int
-    steps: tuple[tuple[Op, tuple[int | float, ...]], ...]
+    steps: tuple[Step, ...]
 
     def __call__(self, x: Sequence[Any]) -> Any:
         if len(x) != self.variables:
@@ -50,22 +66,30 @@ class Expression:
     def __repr__(self) -> str:
         uses = Counter(i for _, operands in self.steps for i in operands if isinstance(i, int))
         texts = [f"x[{i}]" for i in range(self.variables)]
-        bare, lines = "", ["def f(x):"]
+        lines = ["def f(x):"]
         for index, (op, operands) in enumerate(self.steps, self.variables):
-            args = [
-                texts[i] if isinstance(i, int) else f"({i})" if i < 0 else str(i) for i in operands
-            ]
-            if op.symbol:
-                bare = f" {op.symbol} ".join(args) if len(args) == 2 else op.symbol + args[0]
+            source = _source(
+                op, [texts[i] if isinstance(i, int) else _literal(i) for i in operands]
+            )
+            if uses[index] > 1:  # a shared result gets a variable, and a line of its own
+                name = f"v{len(lines)}"
+                lines.append(f"{name} = {source}")
+                texts.append(name)
             else:
-                args = [arg[1:-1] if arg[0] == "(" else arg for arg in args]
-                bare = _WIDE[op][1].format(*args) if op in _WIDE else f"{op}({', '.join(args)})"
-            if uses[index] > 1:
-                texts.append(f"v{len(lines)}")
-                lines.append(f"{texts[-1]} = {bare}")
-            else:
-                texts.append(f"({bare})" if op.symbol else bare)
-        return "\n    ".join([*lines, f"return {bare}"])
+                texts.append(f"({source})" if op.symbol else source)
+        return "\n    ".join([*lines, f"return {source}"])
+
+
+def _literal(constant: float) -> str:
+    return f"({constant})" if constant < 0 else str(constant)
+
+
+def _source(op: Op, operands: list[str]) -> str:
+    """Spell one operation, given operands that have any brackets that an operator would need."""
+    if op.symbol:
+        return f" {op.symbol} ".join(operands) if len(operands) == 2 else op.symbol + operands[0]
+    bare = [text[1:-1] if text.startswith("(") else text for text in operands]
+    return _WIDE[op].source.format(*bare) if op in _WIDE else f"{op}({', '.join(bare)})"
 
 
 def expressions(variables: int = 2, max_operations: int = 8) -> SearchStrategy[Expression]:
@@ -76,32 +100,34 @@ def expressions(variables: int = 2, max_operations: int = 8) -> SearchStrategy[E
     st = require("hypothesis.strategies", "testing")
     variables = read_count(variables, "variables")
     # A step is a single draw, since Hypothesis deletes only a few draws at a time when it shrinks.
-    size = len(OPERATIONS) + max(count for count, _ in _WIDE.values())
+    size = len(OPERATIONS) + MOST_INPUTS
     step = st.binary(min_size=size, max_size=size).map(_read_step)
     drafts = st.lists(step, min_size=1, max_size=read_count(max_operations, "max_operations"))
     strategy: SearchStrategy[Expression] = drafts.map(lambda draft: _link(variables, draft))
     return strategy
 
 
-def _read_step(drawn: bytes) -> tuple[Op, tuple[int | float, ...]]:
+def _read_step(drawn: bytes) -> Step:
     """Each operation has a byte, and the lowest byte wins. The rest choose the operands.
 
     Hypothesis shrinks by trying a 0 for each byte in turn, so it tries every simpler operation.
     An index into the list would not do: it is shrunk by halving, which leaps from asin past sin.
     """
-    bids, rest = drawn[: len(OPERATIONS)], drawn[len(OPERATIONS) :]
+    bids = drawn[: len(OPERATIONS)]
+    rest = drawn[len(OPERATIONS) :]
     op = OPERATIONS[bids.index(min(bids))]
-    count = _WIDE[op][0] if op in _WIDE else len(op.partials)
+    count = _WIDE[op].inputs if op in _WIDE else len(op.partials)
     return op, tuple([OPERANDS[byte % len(OPERANDS)] for byte in rest[:count]])
 
 
-def _link(variables: int, draft: list[tuple[Op, tuple[int | float, ...]]]) -> Expression:
+def _link(variables: int, draft: list[Step]) -> Expression:
     """Resolve the operands, so that every step depends on x and leads to the result."""
-    steps: list[tuple[Op, tuple[int | float, ...]]] = []
+    steps: list[Step] = []
     for index, (op, drawn) in enumerate(draft, variables):
         operands = [(index - 1 - n) % index if isinstance(n, int) else n for n in drawn]
         references = [i for i in operands if isinstance(i, int)]
-        if not references or (steps and index - 1 not in references):
+        skips_last_step = steps and index - 1 not in references
+        if skips_last_step or not references:
             operands[index % len(operands)] = index - 1
         steps.append((op, tuple(operands)))
     return Expression(variables, tuple(steps))

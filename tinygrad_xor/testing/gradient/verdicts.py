@@ -9,9 +9,10 @@ SAFE_STEP = 0.03  # times max(|x|, 1): a longer step may pass over a feature of 
 # At a minimum, errors are relative to the slopes nearby, and a pass needs this much less of them:
 LEVEL_ALONE = 2e-4  # for the only slope, since even a tiny one is then all that there is to check
 LEVEL_AMONG_OTHERS = 0.02
+FLAT = 0.02  # where f is flat there are none nearby, so this much less is needed of a slope of 1
 JUMPS_MAY_HOLD = 1000  # the slope that jumps hide is known only to within this factor
 CLEARLY_OFF = 2  # error bounds: too many for chance, if too few for a failure
-SLIGHTLY_OFF = 0.1  # of the slope: a wider gap that is no failure is the measurement's own fault
+SLIGHTLY_OFF = 0.1  # of the slope: a wider gap is either a plain failure or a bad measurement
 
 
 class Comparison(NamedTuple):
@@ -25,11 +26,15 @@ class Comparison(NamedTuple):
     resolution: float = 0.0  # of a pass: the relative error that would have shown
 
     @property
-    def is_disputed(self) -> bool:
-        """Say whether the two numbers differ clearly, if perhaps too little for a failure."""
+    def is_slightly_off(self) -> bool:
+        """Say whether the two numbers differ clearly, but are still much alike."""
         gap = abs(self.claimed - self.measured)
-        is_slightly_off = CLEARLY_OFF * self.error < gap < SLIGHTLY_OFF * abs(self.measured)
-        return self.verdict == "fail" or (self.verdict == "inconclusive" and is_slightly_off)
+        return CLEARLY_OFF * self.error < gap < SLIGHTLY_OFF * abs(self.measured)
+
+    @property
+    def is_disputed(self) -> bool:
+        """Say whether the claim is clearly off, if perhaps too little for a failure."""
+        return self.verdict == "fail" or (self.verdict == "inconclusive" and self.is_slightly_off)
 
 
 class Claim(NamedTuple):
@@ -81,13 +86,9 @@ class Claim(NamedTuple):
 
         # A slope of 0 has no relative error, but it can be clearly 0 beside the slopes nearby.
         is_zero = self.scale or abs(self.value) <= slope.blur + self.slack
-        level = LEVEL_AMONG_OTHERS if self.scale or self.is_sum else LEVEL_ALONE
-        is_level = most_off < level * self.needed * (slope.nearby or 1.0)
-        if (
-            agrees
-            and is_zero
-            and is_level
-            and (slope.nearby or not any(map(curve.fades_out, SIDES)))
-        ):
-            return found._replace(verdict="pass")
-        return found
+        if slope.nearby:
+            level = LEVEL_AMONG_OTHERS if self.scale or self.is_sum else LEVEL_ALONE
+            is_level = most_off < level * self.needed * slope.nearby
+        else:  # f is flat here: truly, as relu is, or only by rounding, as tanh is far out
+            is_level = most_off < FLAT * self.needed and not any(map(curve.fades_out, SIDES))
+        return found._replace(verdict="pass") if agrees and is_zero and is_level else found
