@@ -165,7 +165,7 @@ def test_a_users_loss_can_index_by_class_and_use_other_parameters():
         ({"loss": lambda p, y: p * log(y), "ys": [1, 1, 1, -1], "validation": 0.5}, "ys row 3"),
         ({"on_epoch": "print"}, "on_epoch"),
         ({"scale": "yes"}, "scale must be"),
-        ({"scale": True, "model": Neuron(2)}, "scale=True needs an MLP"),
+        ({"scale": True, "model": Neuron(2)}, "scaling needs an MLP"),
         ({"loss": "bce_with_logits", "model": network(output="sigmoid")}, 'linear.*loss="bce"'),
         ({"loss": "cross_entropy", "model": network(2, output="sigmoid")}, "leave the sigmoid out"),
         ({"loss": lambda p, y: cross_entropy(softmax(p), y), "model": network(2)}, "softmax out"),
