@@ -124,6 +124,12 @@ def test_indexes_that_differ_in_order_are_refused_and_the_cure_works():
     fit(model, xs, FRAME.y.loc[xs.index], epochs=1)
 
 
+@pytest.mark.parametrize("dtype", ["Int64", "category", float])
+def test_one_index_in_two_dtypes_is_in_one_order(dtype):
+    ys = FRAME.y.set_axis(FRAME.index.astype(dtype))
+    assert len(fit(MLP(2, [1]), FRAME[["a", "b"]], ys, epochs=1)) == 1
+
+
 def test_a_frames_column_of_ints_stays_ints_beside_floats():
     class Spy(Module):
         def __call__(self, x):

@@ -3,11 +3,11 @@
 Rows count by position, from 0, whatever a frame's index says. Ints stay ints.
 """
 
-from collections import Counter
 from math import isfinite
 from typing import Any, NamedTuple
 
 from ..plumbing.floats import as_list, describe, finite, is_time
+from ..plumbing.labels import are_in_another_order
 from .frames import as_frame, contents, fields_of, index_of, labels_of, row_by_name
 
 Row = Any  # a number, or a list of rows
@@ -68,13 +68,17 @@ def paired(xs: Data, ys: Data, prefix: str = "") -> tuple[Rows, Rows]:
         )
     if not len(inputs):
         raise ValueError(f"{prefix}xs and ys are empty: give at least one row")
-    if xs.labels is not None and ys.labels is not None and not xs.labels.equals(ys.labels):
-        ours, theirs = list(xs.labels), list(ys.labels)
-        if ours != theirs and Counter(ours) == Counter(theirs):  # as after sorting only one
-            raise ValueError(
-                f"the indexes of {prefix}xs and ys differ in order, so rows would get the wrong "
-                "targets: pass ys.loc[xs.index] to pair them by label, or ys.to_numpy() by position"
-            )
+    have_indexes = xs.labels is not None and ys.labels is not None
+    # As lists, since pandas calls two indexes unequal if just their dtypes differ.
+    if (
+        have_indexes
+        and are_in_another_order(xs.labels, ys.labels)
+        and list(xs.labels) != list(ys.labels)
+    ):
+        raise ValueError(
+            f"the indexes of {prefix}xs and ys differ in order, so rows would get the wrong "
+            "targets: pass ys.loc[xs.index] to pair them by label, or ys.to_numpy() by position"
+        )
     if type(targets) is not list:  # a column of targets counts as a flat list
         return inputs, targets[:, 0] if targets.shape[1:] == (1,) else targets
     is_column = all(type(y) is list and len(y) == 1 and type(y[0]) is not list for y in targets)
