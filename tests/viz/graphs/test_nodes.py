@@ -39,6 +39,11 @@ def test_data_and_edges_are_enough():
     assert "the page cannot run f again" in walkthrough(y).html
 
 
+def test_a_leaf_that_an_engine_calls_an_input_keeps_its_gradient():
+    x = micro.Value(3, op="input")
+    assert explain(x * x, x).endswith("dv1/dx1 = 3 + 3 = 6")
+
+
 def test_a_wrong_slope_is_shown_as_it_is_and_beside_the_rule():
     x = micro.Value(0.5)
     y = micro.Value(math.tanh(0.5), (x, 0.25), op="tanh")

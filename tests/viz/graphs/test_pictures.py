@@ -287,7 +287,7 @@ def long_formula():
     return y
 
 
-@pytest.mark.parametrize("build", [lambda: (MLP(2, [2, 1])([1, 0]) - 1) ** 2, long_formula])
+@pytest.mark.parametrize("build", [lambda: (MLP(2, [2, 1], seed=0)([1, 0]) - 1) ** 2, long_formula])
 def test_a_handout_fits_a_sheet_of_paper_and_can_be_read(renderer, tmp_path, build):
     y = build()
     y.backward()

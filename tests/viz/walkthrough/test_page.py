@@ -281,6 +281,15 @@ def test_a_small_graph_opens_legibly_on_a_phone(visit):
         assert text_height(box(page, name)) >= 11
 
 
+def test_a_large_network_opens_as_a_map_and_ends_with_gradients_that_can_be_read(visit, network):
+    page = visit(network)
+    for sign in "L0, row 0", "L2, row 3":
+        expect(page.locator(".sign", has_text=sign)).to_be_in_viewport(ratio=1)
+    page.keyboard.press("End")
+    expect(box(page, "w0")).to_be_in_viewport(ratio=1)
+    assert text_height(box(page, "w0")) >= 11
+
+
 def test_halfway_back_a_box_agrees_with_so_far_and_the_paths_with_the_end(visit):
     w = Value(3, label="w")
     page = visit(walkthrough(w * w * 5))

@@ -18,7 +18,7 @@ from .view import MAX_NODES, View
 
 ANSWERS = ("value", "grad", "slope")
 DIGITS = 4
-MAX_LINE = 24  # letters; a longer formula gets a line for each term
+MAX_LINE = 20  # letters; a longer formula gets a line for each term
 MAX_COLUMNS = 6  # that can be read across a sheet of paper; a longer chain runs down it
 MAX_CURVED_DETOURS = 300  # columns skipped, over all edges; curving 5,000 takes Graphviz minutes
 LEGEND = "The blue number on an arrow from A to B is the local slope dB/dA."

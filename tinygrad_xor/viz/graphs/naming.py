@@ -25,7 +25,7 @@ class Graph:
         self.output = self.copies[id(output)]
         values = list(self.copies.values())
         self.units = find_units(values)
-        _share_plain_inputs(self.units)
+        _merge_and_mark_plain_inputs(self.units)
         with_plain_numbers = [x for node in values for x in [*node.inputs, node]]
         self.nodes = list(dict.fromkeys(with_plain_numbers))
 
@@ -36,8 +36,8 @@ class Graph:
         _give_each_a_distinct_name([x for x in self.nodes if x.role != "constant"])
 
 
-def _share_plain_inputs(units: list[Unit]) -> None:
-    """Let the neurons that read one plain number share one node for it."""
+def _merge_and_mark_plain_inputs(units: list[Unit]) -> None:
+    """Make a plain number that neurons read an input, with one node for all of those neurons."""
     shared: dict[tuple[int, str, float], Node] = {}
     for unit in units:
         inputs = unit.total.inputs

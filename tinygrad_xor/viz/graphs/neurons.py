@@ -76,7 +76,8 @@ def _name_of_the_neuron(total: Node) -> str:
         return ""
     weights = total.inputs[: len(total.inputs) // 2]
     bias = total.inputs[-1]
-    if bias.op or any(w.op for w in weights):
+    has_bias = bias.is_plain or bias.label.endswith("b")  # `bias=False` gives a plain 0
+    if not has_bias or any(x.op for x in [*weights, bias]):
         return ""
     return neuron_name([w.label for w in weights])
 

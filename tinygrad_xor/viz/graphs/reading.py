@@ -54,9 +54,7 @@ def _text(original: Original, attribute: str) -> str:
 
 def _is_plain(x: Original) -> bool:
     """Say whether an input is a plain number. `micro.py` wraps those, and marks them by `.op`."""
-    if isinstance(x, Value):
-        return False
-    return isinstance(x, Real) or _text(x, "op") in ("constant", "input")
+    return isinstance(x, Real) or _text(x, "op") == "constant"
 
 
 def _plain(x: Original) -> Node:
@@ -99,6 +97,8 @@ def _edges_of_a_whole_sum(total: Original) -> Edges:
         (w, slope_in_w), (x, slope_in_x) = product.edges
         if product.op != "*" or w.op != "weight":
             raise ValueError("this term is no weight times an input")
+        if x.op == "input":  # a plain number, which a layer has wrapped
+            x = x.data
         weights.insert(0, (w, slope * slope_in_product * slope_in_w))
         inputs.insert(0, (x, slope * slope_in_product * slope_in_x))
         slope *= slope_in_rest

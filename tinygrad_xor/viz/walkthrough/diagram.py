@@ -39,17 +39,17 @@ class Box:
     kind: str  # its classes in the style sheet
     texts: list[str]  # the title, the value and the gradient
     block: Block
-    width: float
-    height: float = TALL
-    x: float = 0
-    y: float = 0
+    width: int
+    height: int = TALL
+    x: int = 0
+    y: int = 0
 
     @property
-    def left(self) -> float:
+    def left(self) -> int:
         return self.block.x + self.x
 
     @property
-    def top(self) -> float:
+    def top(self) -> int:
         return self.block.y + self.y
 
 
@@ -142,7 +142,7 @@ class Diagram:
                 y += SHORT
         total = self._add_part(unit.total, "sum", block)
         total.x = left
-        total.y = y + PAD / 2
+        total.y = y + PAD // 2
         out = total
         if unit.out is not unit.total:
             out = self._add_part(unit.out, visible(unit.out.op), block)
@@ -172,8 +172,8 @@ class Diagram:
             for k, position in enumerate(positions, 1):
                 tail = self.tails[node, position]
                 links[node, position] = (
-                    Port(tail.block, tail.y + tail.height / 2),
-                    Port(head.block, head.y + head.height * k / (len(positions) + 1)),
+                    Port(tail.block, tail.y + tail.height // 2),
+                    Port(head.block, head.y + head.height * k // (len(positions) + 1)),
                 )
         return links
 
@@ -183,7 +183,7 @@ def clipped(text: str) -> str:
     return text if len(text) <= MAX_LETTERS else text[: MAX_LETTERS - 1] + "\u2026"
 
 
-def _width(texts: list[str]) -> float:
+def _width(texts: list[str]) -> int:
     """Return the width of a box for these lines. A Chinese letter or an emoji takes two places."""
     places = [sum(1 + (east_asian_width(c) in "WF") for c in clipped(text)) for text in texts]
-    return 2 * PAD + LETTER * max(*places, MIN_LETTERS)
+    return 2 * PAD + round(LETTER * max(*places, MIN_LETTERS))

@@ -23,25 +23,25 @@ WEAK = 0.001  # a leaf's, which gives way to the others
 
 @dataclass(eq=False)
 class Block:
-    """A rectangle to be placed. `right` is where its column ends."""
+    """A rectangle to be placed, on whole pixels. `right` is where its column ends."""
 
-    width: float = 0
-    height: float = 0
+    width: int = 0
+    height: int = 0
     is_layer: bool = False
     column: int = 0
-    x: float = 0
-    y: float = 0
-    right: float = 0
+    x: int = 0
+    y: int = 0
+    right: int = 0
 
 
 class Port(NamedTuple):
     """Where a link meets a block: so far below its top."""
 
     block: Block
-    drop: float
+    drop: int
 
     @property
-    def y(self) -> float:
+    def y(self) -> int:
         return self.block.y + self.drop
 
 
@@ -65,11 +65,11 @@ def arrange(blocks: list[Block], links: list[Link]) -> dict[Link, list[Port]]:
         columns[block.column].append(block)
     _choose_heights(columns, hops)
 
-    climbs = [0.0] * len(columns)  # of the steepest link that leaves each column
+    climbs = [0] * len(columns)  # of the steepest link that leaves each column
     for tail, head in hops:
         c = tail.block.column
         climbs[c] = max(climbs[c], abs(tail.y - head.y))
-    x = 0.0
+    x = 0
     top = min(column[0].y for column in columns)
     for column, climb in zip(columns, climbs):
         right = x + max(block.width for block in column)
@@ -77,7 +77,7 @@ def arrange(blocks: list[Block], links: list[Link]) -> dict[Link, list[Port]]:
             block.x = x
             block.y -= top
             block.right = right
-        x = right + min(MIN_GAP + climb / STEEPNESS, MAX_GAP)
+        x = right + min(MIN_GAP + climb // STEEPNESS, MAX_GAP)
     return routes
 
 
@@ -124,7 +124,7 @@ def _stack(column: list[Block], wishes: list[Wish]) -> None:
     Blocks that would overlap join in a pile, which moves as one to the mean of their wishes.
     """
     piles: list[tuple[float, float, int]] = []  # the shift from a tight stack, weight, and size
-    depth = 0.0
+    depth = 0
     for block, (wish, weight) in zip(column, wishes):
         block.y = depth  # as in a tight stack
         shift = wish - depth
@@ -139,4 +139,4 @@ def _stack(column: list[Block], wishes: list[Wish]) -> None:
         piles.append((shift, weight, size))
     shifts = [shift for shift, _, size in piles for _ in range(size)]
     for block, shift in zip(column, shifts):
-        block.y += shift
+        block.y += round(shift)

@@ -6,9 +6,9 @@ from itertools import pairwise
 
 from ..graphs.nodes import Edge
 from ..text import number
-from .diagram import HEADING, LETTER, PAD, SHORT, Box, Diagram, clipped
+from .diagram import HEADING, PAD, SHORT, Box, Diagram, clipped
 
-# Sizes are in pixels.
+# Sizes are in whole pixels.
 MARGIN = 20  # around the whole picture
 STRAIGHT = 14  # an edge runs level for this long before it meets a block
 ARROWHEAD = "m-6 -3.5l6 3.5l-6 3.5"
@@ -17,15 +17,15 @@ MAX_LABELLED_EDGES = 3  # that end at one box; more slopes would cover each othe
 MAX_SIGN = 3  # letters; from afar, a longer name would cover the boxes around it
 # Where the title, the value and the gradient start: in a box, and on a weight's line
 STACKED = [(PAD, 17), (PAD, 35), (PAD, 52)]
-SIDE_BY_SIDE = [(PAD, 15), (PAD + 4 * LETTER, 15), (PAD + 18.5 * LETTER, 15)]
+SIDE_BY_SIDE = [(PAD, 15), (40, 15), (154, 15)]
 
 
 def to_svg(diagram: Diagram) -> str:
     """Draw it all as it stands after both passes. The page's script hides what is to come."""
     blocks = [box.block for box in diagram.boxes]
     blocks += [port.block for route in diagram.routes.values() for port in route]
-    width = round(max(block.right for block in blocks) + 2 * MARGIN)
-    height = round(max(block.y + block.height for block in blocks) + 2 * MARGIN)
+    width = max(block.right for block in blocks) + 2 * MARGIN
+    height = max(block.y + block.height for block in blocks) + 2 * MARGIN
     ids = {box: f"b{i}" for i, box in enumerate(diagram.boxes)}
     from_back_to_front = [
         *_draw_layers(diagram),
@@ -44,8 +44,8 @@ def to_svg(diagram: Diagram) -> str:
 def _draw_layers(diagram: Diagram) -> Iterator[str]:
     for block, unit in diagram.layers.items():
         yield (
-            f'<g class="layer" transform="translate({block.x:.0f} {block.y:.0f})">'
-            f'<rect width="{block.width:.0f}" height="{block.height:.0f}" rx="12"/>'
+            f'<g class="layer" transform="translate({block.x} {block.y})">'
+            f'<rect width="{block.width}" height="{block.height}" rx="12"/>'
             f'<text x="{PAD + 4}" y="{HEADING - 2}">{escape(unit.layer_title)}</text></g>'
         )
 
@@ -53,18 +53,18 @@ def _draw_layers(diagram: Diagram) -> Iterator[str]:
 def _draw_signs(diagram: Diagram) -> Iterator[str]:
     """Name the main parts again, in text that keeps its size when the view zooms far out."""
 
-    def sign(kind: str, x: float, y: float, text: str) -> str:
-        return f'<text class="sign {kind}" x="{x:.0f}" y="{y:.0f}">{escape(clipped(text))}</text>'
+    def sign(kind: str, x: int, y: int, text: str) -> str:
+        return f'<text class="sign {kind}" x="{x}" y="{y}">{escape(clipped(text))}</text>'
 
     for block, unit in diagram.layers.items():
-        middle = block.x + block.width / 2
+        middle = block.x + block.width // 2
         yield sign("of-layer", middle, block.y, unit.layer_title)
         yield sign("of-far-layer", middle, block.y, unit.layer)
     for box in diagram.boxes:
         if box.kind.startswith("output"):
             yield sign("of-output", box.left + box.width, box.top, box.name)
         elif box.kind == "card" or (len(box.name) <= MAX_SIGN and not box.block.is_layer):
-            yield sign("of-box", box.left + box.width / 2, box.top + box.height / 2, box.name)
+            yield sign("of-box", box.left + box.width // 2, box.top + box.height // 2, box.name)
 
 
 def _draw_edge(diagram: Diagram, edge: Edge, ids: dict[Box, str]) -> str:
@@ -76,19 +76,19 @@ def _draw_edge(diagram: Diagram, edge: Edge, ids: dict[Box, str]) -> str:
     start, end = link
     label = ""
     if tail.block is head.block and tail.kind == "weight":  # down the gutter, and into the sum
-        path = f"M{tail.left:.0f} {start.y:.0f}h-7q-7 0 -7 7V{head.top:.0f}q0 6 6 6"
+        path = f"M{tail.left} {start.y}h-7q-7 0 -7 7V{head.top}q0 6 6 6"
     else:
-        path = f"M{tail.left + tail.width:.0f} {start.y:.0f}"
+        path = f"M{tail.left + tail.width} {start.y}"
         if not node.inputs[position].is_plain:
             slope = number(node.slopes[position], SLOPE_DIGITS)
-            label = f'<text x="{head.left - PAD:.0f}" y="{end.y - 5:.0f}">{slope}</text>'
+            label = f'<text x="{head.left - PAD}" y="{end.y - 5}">{slope}</text>'
     for a, b in pairwise(diagram.routes.get(link, ())):
         left = a.block.right
         right = b.block.x - STRAIGHT
-        bend = round((left + right) / 2)
-        if round(a.y - b.y):  # a level stretch needs no curve
-            path += f"H{left:.0f}C{bend} {a.y:.0f} {bend} {b.y:.0f} {right:.0f} {b.y:.0f}"
-    path += f"H{head.left:.0f}{ARROWHEAD}"
+        bend = (left + right) // 2
+        if a.y != b.y:  # a level stretch needs no curve
+            path += f"H{left}C{bend} {a.y} {bend} {b.y} {right} {b.y}"
+    path += f"H{head.left}{ARROWHEAD}"
 
     classes = "edge crowded" if len(node.inputs) > MAX_LABELLED_EDGES else "edge"
     return (
@@ -100,7 +100,7 @@ def _draw_edge(diagram: Diagram, edge: Edge, ids: dict[Box, str]) -> str:
 def _draw_box(box: Box, name: str) -> str:
     places = SIDE_BY_SIDE if box.height < SHORT else STACKED
     texts = [
-        f'<text class="{part}" x="{x:.0f}" y="{y}">{escape(clipped(text))}</text>'
+        f'<text class="{part}" x="{x}" y="{y}">{escape(clipped(text))}</text>'
         for part, text, (x, y) in zip(("title", "value", "grad"), box.texts, places)
     ]
     role = 'class="card"'
@@ -108,7 +108,7 @@ def _draw_box(box: Box, name: str) -> str:
         role = f'class="node {box.kind}" data-node="{box.key}" tabindex="0" role="button"'
     is_leaf = box.kind in ("input", "weight", "target")
     return (
-        f'<g id="{name}" {role} transform="translate({box.left:.0f} {box.top:.0f})">'
-        f'<rect width="{box.width:.0f}" height="{box.height:.0f}" rx="{2 if is_leaf else 9}"/>'
+        f'<g id="{name}" {role} transform="translate({box.left} {box.top})">'
+        f'<rect width="{box.width}" height="{box.height}" rx="{2 if is_leaf else 9}"/>'
         f"{''.join(texts)}</g>"
     )

@@ -7,6 +7,7 @@ const overview = byId("overview");
 const LEGIBLE = 0.93; // the zoom at which the text is 12 pixels high
 const SQUEEZED = 0.85; // 11 pixels, if that brings all of a graph or of a path into view
 const FAR = 0.62; // below this the text would be under 8 pixels high, and signs take its place
+const LARGE = 0.4; // a graph that needs less than this to fit is mostly out of view when legible
 const FARTHEST = 0.125; // below this, only the layers keep their signs
 const ROOMY = 1.35; // a small graph is shown no larger than this
 const MARGIN = 10;
@@ -82,12 +83,12 @@ function centre(area, zoom, glides) {
 
 const fit = (glides) => centre(whole, Math.min(zoomToFit(whole), ROOMY), glides);
 
-// Shows the whole graph if its text can be read that way, or if it is a network that its signs
-// describe. Otherwise it shows the part around a box.
-function survey(box, glides) {
+// Shows the whole graph if its text can be read that way, and otherwise the part around a box.
+// With `mayBeAMap`, a large network is shown whole all the same, since its signs describe it.
+function survey(box, mayBeAMap, glides) {
   const zoom = zoomToFit(whole);
-  const hasSigns = zoom < FAR && graph.querySelector(".layer");
-  if (zoom >= SQUEEZED || hasSigns) return fit(glides);
+  const isAMap = mayBeAMap && zoom < LARGE && graph.querySelector(".layer");
+  if (zoom >= SQUEEZED || isAMap) return fit(glides);
   const { width, height } = windowSize();
   const { left, top, right, bottom } = extent(box);
   // Towards the middle of the graph, as far as the box stays in the window.

@@ -127,7 +127,8 @@ function paint() {
 
 function follow(glides) {
   const [, parts] = spotlight(true);
-  if (!parts.length) return survey(boxes[0], glides);
+  if (at === 0 && !chosen) return survey(boxes[0], true, glides);
+  if (!parts.length) return survey(slots.find(({ grad }) => grad).box, false, glides);
   const chain = parts.map(extent).reduce(union);
   const zoom = zoomToFit(chain);
   if (chosen && zoom >= SQUEEZED && zoom < LEGIBLE) return centre(chain, zoom, glides);
