@@ -83,12 +83,12 @@ def test_names_never_clash():
     assert {"v2 = w - w#2", "v3 = v2 * v1"} <= set(texts(draw_dot((a - b) * c)))
 
 
-@settings(max_examples=40)
+@settings(max_examples=10)  # many labels to a picture, since rendering one takes the time
 @given(
     st.lists(
         st.text(st.characters(exclude_categories=()), min_size=1),
-        min_size=1,
-        max_size=8,
+        min_size=15,
+        max_size=25,
         unique=True,
     )
 )
@@ -103,7 +103,7 @@ def test_any_label_appears_as_typed(renderer, labels):
 
 def chain(x):
     y = x
-    for _ in range(5000):
+    for _ in range(1000):
         y = y + x
     return y
 

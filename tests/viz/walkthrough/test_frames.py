@@ -21,6 +21,15 @@ def played(value, **settings):
     return found[0], {about["name"]: about for about in found[1].values()}
 
 
+@pytest.fixture(scope="module")
+def network():
+    """A model with its gradients, and the frames and nodes of the page of its loss."""
+    model, loss = network_loss()
+    frames, nodes = played(loss)
+    loss.backward()
+    return model, frames, nodes
+
+
 def rows(frame):
     lines = {name: " = ".join(stages) for name, *stages in frame.get("rows", [])}
     return {name: line.replace("\x01", "").split(" = ") for name, line in lines.items()}
@@ -44,9 +53,8 @@ def test_the_page_and_explain_load_neither_graphviz_nor_the_compiler():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "tinygrad_xor.viz\n"
 
 
-def test_every_step_of_a_network_can_be_checked_by_hand():
-    model, loss = network_loss()
-    frames, _ = played(loss)
+def test_every_step_of_a_network_can_be_checked_by_hand(network):
+    model, frames, _ = network
     totals = {}
     for frame in frames:
         working = rows(frame)
@@ -60,7 +68,6 @@ def test_every_step_of_a_network_can_be_checked_by_hand():
             assert agrees(addition, total) and eval(addition.split(" + ")[1]) == float(share)
             assert addition.split(" + ")[0] == totals.get(name, "0")
             totals[name] = total
-    loss.backward()
     shown = [float(totals[f"{p.label}.grad"]) for p in model.parameters()]
     assert shown == relatively([p.grad for p in model.parameters()], 1e-5)
 
@@ -110,10 +117,8 @@ def test_a_rule_follows_the_slope_that_runs(monkeypatch):
     assert slopes(Value(2, label="x").tanh()) == ["dv1/dx = 999 * x = 999 * 2 = 1998"]
 
 
-def test_the_paths_of_each_weight_add_up_to_its_gradient():
-    model, loss = network_loss()
-    nodes = played(loss)[1]
-    loss.backward()
+def test_the_paths_of_each_weight_add_up_to_its_gradient(network):
+    model, _, nodes = network
     for weight in model.parameters():
         sums = rows({"rows": nodes[weight.label]["sum"]})
         assert agrees(*sums["sum"]) and float(sums["sum"][1]) == relatively(weight.grad, 1e-5)
@@ -149,8 +154,8 @@ def test_a_nudge_runs_the_graph_again_and_leaves_it_as_it_was():
     assert (x.data, x.grad, y.data) == (10, 0, 27)
 
 
-def test_each_weight_and_input_of_a_network_moves_the_loss_as_foretold():
-    nudged = [about for about in played(network_loss()[1])[1].values() if "nudges" in about]
+def test_each_weight_and_input_of_a_network_moves_the_loss_as_foretold(network):
+    nudged = [about for about in network[2].values() if "nudges" in about]
     assert len(nudged) == 41 + 4 * 3
     for about in nudged:
         up, down = (outcomes(about)[by] for by in ("+0.001", "-0.001"))
