@@ -1,7 +1,7 @@
 """Time gradient checkers, and score them at their default settings.
 
     python benchmarks/checkers.py [part of a row's name]      the times
-    python benchmarks/checkers.py --scores [checker]          the scores: ten minutes for all
+    python benchmarks/checkers.py --scores [checker]          the scores: some minutes for all
 
 The peers get the same NumPy code, as a `torch.autograd.Function` or a `jax.custom_vjp`.
 No test uses FUNCTIONS. Keep it so: one that has guided a change belongs in `tests/awkward.py`.
@@ -115,14 +115,17 @@ def print_scores(wanted):
             for kind, *case in cases():
                 tallies.setdefault(kind, Counter())[checkers[name](*case)] += 1
             for kind, tally in tallies.items():
-                passed, failed = tally.pop("pass", 0), tally.pop("fail", 0)
-                print(f"| {suite}, {kind} | {name} | {passed} / {failed} / {tally.total()} |")
+                passed = tally["pass"]
+                failed = tally["fail"]
+                undecided = tally.total() - passed - failed
+                print(f"| {suite}, {kind} | {name} | {passed} / {failed} / {undecided} |")
 
 
 def on_803_inputs(check, index, factor):
     f, x, vjp = layers.two_layer_net(np.random.default_rng(0))
-    check(*(case := (f, x, layers.planted(vjp, "w1", index, factor))))  # it imports what it needs
-    return repeated(lambda: [check(*case) == "pass"])
+    vjp = layers.planted(vjp, "w1", index, factor)
+    check(f, x, vjp)  # the first call imports what it needs, and is not timed
+    return repeated(lambda: [check(f, x, vjp) == "pass"])
 
 
 def row(index, factor, **others):
@@ -140,4 +143,7 @@ ROWS = {  # PyTorch's fast_mode passes both of the wrong gradients
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # gradcheck warns of float32
-    print_scores(sys.argv[2:]) if sys.argv[1:2] == ["--scores"] else main(ROWS)
+    if sys.argv[1:2] == ["--scores"]:
+        print_scores(sys.argv[2:])
+    else:
+        main(ROWS)

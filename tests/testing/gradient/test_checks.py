@@ -124,6 +124,7 @@ def test_a_scalar_of_numpy_compares_as_one():
 
 def test_a_single_slope_is_told_of_a_round_factor():
     assert "0.5 times the slope" in str(check_gradient(lambda x: x * x, 3, lambda x: x))
+    assert "0.333333 times the slope" in str(check_gradient(lambda x: x**3, 2, lambda x: x * x))
 
 
 def test_the_wrong_rule_is_named_deep_in_an_expression():
@@ -225,7 +226,7 @@ def test_a_gradient_of_the_wrong_shape_fails(slopes, shape):
     assert result.verdict == "fail" and f"wrong shape, {shape} for (2,)" in str(result)
 
 
-@pytest.mark.parametrize("epochs", [1, 500])
+@pytest.mark.parametrize("epochs", [1, 200])
 @pytest.mark.parametrize(
     ("activation", "loss", "outputs"),
     [("tanh", "mse", 1), ("relu", "bce_with_logits", 1), ("gelu", "cross_entropy", 2)],

@@ -127,8 +127,12 @@ def _likely_cause(block: Block, found: Findings, examiner: Examiner) -> str:
     if not wrong:
         return ""
 
-    def fits(mended: Callable[[int], float]) -> bool:
-        return all(abs(mended(i) - c.measured) <= FITS_WITHIN * c.error for i, c in wrong.items())
+    def fits(factor: float, claimed: Callable[[int], float] = slopes.__getitem__) -> bool:
+        """Say whether each wrong entry is this many times its measured slope."""
+        return all(
+            abs(claimed(i) / factor - entry.measured) <= FITS_WITHIN * entry.error
+            for i, entry in wrong.items()
+        )
 
     def transposed(i: int) -> float:  # it need not be square: it may have been reshaped to fit
         rows, columns = block.shape
@@ -137,17 +141,20 @@ def _likely_cause(block: Block, found: Findings, examiner: Examiner) -> str:
 
     if not any(slopes[i] for i in wrong):
         return "the gradient is zero, but f does change: is a term missing?"
-    if fits(lambda i: -slopes[i]):
+    if fits(-1):
         return "the gradient has the wrong sign"
-    if len(block.shape) == 2 and fits(transposed):
+    if len(block.shape) == 2 and fits(1, transposed):
         return "the gradient is transposed"
     clearest = min(wrong.values(), key=lambda entry: entry.error / abs(entry.measured))
-    factor = clearest.claimed / clearest.measured
-    if len(wrong) == 1:  # one number is always some multiple of another, so it must be a round one
-        factor = float(f"{factor:.2g}")
-    if factor and fits(lambda i: slopes[i] / factor):
-        return (
-            f"the gradient is {factor:.6g} times the slope: look for a constant factor, "
-            "such as a sum in place of a mean"
-        )
+    ratio = clearest.claimed / clearest.measured
+    factors = [ratio]
+    if len(wrong) == 1 and 0 < abs(ratio) < inf:
+        # One number is always some multiple of another, so it must be a round multiple or fraction.
+        factors = [float(f"{ratio:.2g}"), 1 / float(f"{1 / ratio:.2g}")]
+    for factor in factors:
+        if factor and fits(factor):
+            return (
+                f"the gradient is {factor:.6g} times the slope: look for a constant factor, "
+                "such as a sum in place of a mean"
+            )
     return ""
