@@ -361,6 +361,7 @@ NET = MLP(1, [1], seed=0)
         lambda x: functools.reduce(lambda a, b: a * b, itertools.repeat(x, 3)),
         lambda x: x if K else RNG.random() + RNG.gauss(0, 1) + np.random.rand(),
         functools.partial(tx.mse, target=1.0),
+        functools.partial(lambda xp, x: xp.linalg.norm(xp.stack([x, x])), np),
         lambda x: x * CONFIG["k"] * CONFIG["day"].year + sys.float_info.epsilon,
         lambda x: NET([x]).data * BEAM.load * getattr(BEAM, "length", 1.0),
     ],

@@ -130,16 +130,13 @@ CAPTURED = {
 }
 
 
-RUN_EAGERLY = "module", "attrgetter", "new on a module"
-
-
 @pytest.mark.filterwarnings("ignore:jit runs")
 @pytest.mark.parametrize("kind", CAPTURED)
 def test_a_change_is_seen_on_the_next_call(kind, traces):
     make, read, change = CAPTURED[kind]
     holder = make()
     fast = jit(lambda x: x * read(holder))
-    assert [fast(1.0), fast(1.0)] == [1, 1] and len(traces) == (kind not in RUN_EAGERLY)
+    assert [fast(1.0), fast(1.0)] == [1, 1] and len(traces) == (kind != "attrgetter")
     change(holder)
     assert fast(1.0) == 5
 

@@ -10,7 +10,7 @@ from typing import Any
 from ..engine import Value
 from ..transforms.derivatives import Function
 from .eager import leaves_of
-from .forms import CONSTANT, Contents, Form, put_together
+from .forms import Contents, Form, put_together
 from .symbol import abandon_trace
 
 # Past this many entries, an array in a further argument stays a constant. It is most likely a
@@ -30,7 +30,7 @@ class Call(Contents):
     """
 
     def __init__(self, given: Arguments, data: Container[Place], copied: int | None) -> None:
-        super().__init__()
+        Contents.__init__(self)
         self.given, self.copied = given, copied
         self.key: list[tuple[Place, Form]] = []
         for place, argument in given.items():
@@ -45,10 +45,11 @@ class Call(Contents):
         parts = tuple([form for _, form in self.key])
         form = Form(dict, 0, float, tuple(self.given), parts)
         given = put_together(form, list(map(stand_in, self.numbers(), form.number_types())))
-        not_copied = [given[at] for at, x in self.key if at != self.copied and x.kind != CONSTANT]
-        before = leaves_of(not_copied)
+        not_copied = [given[place] for place in given if place != self.copied]
+        constants = set(map(id, self.objects))  # the snapshot watches those
+        before = leaves_of(not_copied, constants)
         result = f(given)
-        after = leaves_of(not_copied)
+        after = leaves_of(not_copied, constants)
         if len(after) != len(before) or not all(map(is_, after, before)):
             abandon_trace("it changes an argument in place", "Let it return the new numbers.")
         return result

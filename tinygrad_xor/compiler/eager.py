@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import suppress
 from math import isfinite
 from types import NoneType
@@ -10,10 +10,10 @@ from typing import Any
 
 from ..engine import Value, clock
 from ..plumbing.arrays import is_array
-from ..plumbing.floats import entries, finite
+from ..plumbing.floats import finite
 from ..transforms.derivatives import fresh_variables, settle
 from ..transforms.trees import check_leaves, flatten, is_foreign_array
-from .forms import Contents, put_together
+from .forms import Contents, listed, put_together
 from .program import FAULTS, NotCompiledError
 
 
@@ -27,7 +27,7 @@ class EagerCall:
     def __init__(self, f: Callable[[Any], Any], x: Any, name: str, others: Sequence[object]):
         contents = Contents()
         self.f, self.x, self.form = f, x, contents.add(x)
-        self.numbers = entries(contents.numbers())
+        self.numbers = listed(contents.numbers())
         self.can_repeat = not any(isinstance(thing, Iterator) for thing in others)
         if contents.objects or not isfinite(sum(self.numbers)):
             check_leaves(*flatten(x, name, _is_leaf), name, _refuse_a_bad_number)
@@ -69,9 +69,12 @@ class EagerCall:
             return self.f(put_together(self.form, variables[:]))
 
 
-def leaves_of(data: Any) -> list[Any]:
-    """List the numbers and other things within lists, tuples, dicts and NumPy's arrays."""
-    return flatten(data, "the result of f", _is_leaf)[0]
+def leaves_of(data: Any, kept_whole: Container[int] = ()) -> list[Any]:
+    """List the numbers and other things within lists, tuples, dicts and NumPy's arrays.
+
+    `kept_whole` has the ids of any containers that are not to be opened.
+    """
+    return flatten(data, "the result of f", lambda x: id(x) in kept_whole or _is_leaf(x))[0]
 
 
 def _is_leaf(thing: object) -> bool:

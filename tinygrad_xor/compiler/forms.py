@@ -7,14 +7,13 @@ are `[3.0, 0.5, 1.5]`, and the form says "a tuple of an int and a list of two fl
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import lru_cache
 from itertools import chain
 from math import inf
 from typing import Any, NamedTuple
 
 from ..arrays import to_array
-from ..plumbing.floats import entries
 
 EXACT_BELOW = 2**53  # a float holds every whole number up to here
 ATOMS = {float, int, bool, str, bytes, complex, type(None), range}  # they hold no other object
@@ -55,16 +54,18 @@ class Contents:
     def add(self, data: Any, largest_array: float = inf) -> Form:
         """Take some data apart, and return its form. What we do not understand is a constant."""
         kind = type(data)
-        if kind is list and list(map(type, data)).count(float) == len(data):
-            self._pieces.append(data[:])
-            return _known_form(FLOAT_LIST, len(data))
         if kind is float or kind is bool or (kind is int and abs(data) < EXACT_BELOW):
             self._pieces.append([float(data)])
             return _known_form(NUMBER, 1, kind)
+        if kind is list and list(map(type, data)).count(float) == len(data):
+            self._pieces.append(data[:])
+            return _known_form(FLOAT_LIST, len(data))
         if is_exact_numpy(data) and data.size <= largest_array:
             self._pieces.append(data.astype(float).ravel())
             is_number = kind is data.dtype.type
-            return Form(NUMBER if is_number else ARRAY, data.size, data.dtype.type, data.shape)
+            return _known_form(
+                NUMBER if is_number else ARRAY, data.size, data.dtype.type, data.shape
+            )
         if hasattr(kind, "_make") and not hasattr(data, "__dict__"):
             self.objects.append(kind)  # a named tuple, which may have methods
         elif kind not in (list, tuple, dict):
@@ -84,16 +85,16 @@ class Contents:
         """Return all the numbers. Those of a lone array stay an array, which Numba reads faster."""
         if len(self._pieces) == 1:
             return self._pieces[0]
-        return list(chain.from_iterable(map(entries, self._pieces)))
+        return list(chain.from_iterable(map(listed, self._pieces)))
 
 
 def put_together(form: Form, numbers: Numbers) -> Any:
     """Make data of this form. A list may also hold `Value`s, or stand-ins for numbers."""
     kind, number_type = form.kind, form.number_type
     if kind is FLOAT_LIST:
-        return entries(numbers)
+        return listed(numbers)
     if kind is NUMBER:
-        [number] = entries(numbers)
+        [number] = listed(numbers)
         return number_type(number) if type(number) is float else number
     if kind is ARRAY:
         array = to_array(numbers, (form.size,)) if type(numbers) is list else numbers
@@ -112,6 +113,11 @@ def put_together(form: Form, numbers: Numbers) -> Any:
     return getattr(kind, "_make", kind)(parts)
 
 
+def listed(numbers: Numbers) -> list[Any]:
+    """Return a list as it is, and an array as a list."""
+    return numbers if type(numbers) is list else numbers.tolist()
+
+
 def is_exact_numpy(thing: Any) -> bool:
     """Say whether this is a plain array or number of NumPy's, whose entries floats hold exactly."""
     if type(thing).__module__ != "numpy":
@@ -127,8 +133,3 @@ def is_exact_numpy(thing: Any) -> bool:
 def is_truth_type(kind: type) -> bool:
     """Say whether this is Python's `bool` or NumPy's."""
     return kind.__name__ in ("bool", "bool_")
-
-
-def only_classes(objects: Sequence[object]) -> bool:
-    """Say whether the data that gave these `Contents.objects` was free of constants."""
-    return all(isinstance(thing, type) for thing in objects)

@@ -12,9 +12,9 @@ from typing import Any
 
 from ..nn.optimizers import Optimizer, State
 from ..nn.units import Units, restore, standardise
-from ..plumbing.floats import entries
 from . import printer
 from .backends import Part
+from .forms import listed
 from .program import FAULTS, Program
 from .table import Table
 
@@ -37,7 +37,7 @@ class PythonMachine:
 
     def set_rows(self, table: Table) -> None:
         self.table = table
-        self._numbers_of = entries(table.numbers).__getitem__
+        self._numbers_of = listed(table.numbers).__getitem__
 
     def run(self, rows: Sequence[int], weights: list[float]) -> tuple[list[Part], list[int]]:
         parts: list[Part] = []
