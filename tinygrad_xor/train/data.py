@@ -69,12 +69,7 @@ def paired(xs: Data, ys: Data, prefix: str = "") -> tuple[Rows, Rows]:
     if not len(inputs):
         raise ValueError(f"{prefix}xs and ys are empty: give at least one row")
     have_indexes = xs.labels is not None and ys.labels is not None
-    # As lists, since pandas calls two indexes unequal if just their dtypes differ.
-    if (
-        have_indexes
-        and are_in_another_order(xs.labels, ys.labels)
-        and list(xs.labels) != list(ys.labels)
-    ):
+    if have_indexes and are_in_another_order(xs.labels, ys.labels):
         raise ValueError(
             f"the indexes of {prefix}xs and ys differ in order, so rows would get the wrong "
             "targets: pass ys.loc[xs.index] to pair them by label, or ys.to_numpy() by position"

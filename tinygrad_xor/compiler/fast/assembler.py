@@ -6,8 +6,7 @@ Every operand is an address in one array of floats. A register that differs from
 
 from __future__ import annotations
 
-from itertools import chain, groupby
-from operator import itemgetter
+from itertools import chain
 
 from ...operation import Op
 from ...ops import ADD, DOT, MUL
@@ -123,10 +122,9 @@ class Assembler:
             if args and (self.uses[register] or self.must_check[register] or op in GUARDS):
                 depths[register] = 1 + max(map(depths.__getitem__, args))
                 work.append((depths[register], op.name, register))
-        for _, run in groupby(sorted(work), itemgetter(0, 1)):
-            registers = [register for _, _, register in run]
-            self.before += [self._encode(r) for r in registers if not self.varies[r]]
-            self.body += _in_fours([self._encode(r) for r in registers if self.varies[r]])
+        for _, _, register in sorted(work):
+            part = self.body if self.varies[register] else self.before
+            part.append(self._encode(register))
         self._check_finite()
 
     def _check_finite(self) -> None:
@@ -190,21 +188,3 @@ class Assembler:
         address = self.end if size == 1 else -(-self.end // 8) * 8  # on a line of the cache
         self.end = address + size
         return address
-
-
-def _in_fours(instructions: list[Instruction]) -> list[Instruction]:
-    """Join independent dots that weigh the same inputs, as the neurons of a layer do."""
-    joined: list[Instruction] = []
-    layers: dict[tuple[int, ...], list[list[int]]] = {}
-    for kind, addresses in instructions:
-        if kind == "wide_dot" and addresses[3] == 0:
-            layers.setdefault(tuple(addresses[5::2]), []).append(addresses)
-        else:
-            joined.append((kind, addresses))
-    for inputs, dots in layers.items():
-        while len(dots) >= 4:
-            four = [dots.pop() for _ in range(4)]
-            terms = chain.from_iterable(zip(inputs, *[dot[4::2] for dot in four]))
-            head = [dot[1] for dot in four] + [dot[0] for dot in four]
-            joined.append(("four_dots", [*head, len(inputs), *terms]))
-    return joined + [("wide_dot", dot) for dots in layers.values() for dot in dots]

@@ -14,7 +14,7 @@ from numba import from_dtype, njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
-from .layout import LANES, QUARTER, Job, Path
+from .layout import LANES, Job, Path
 
 # No Python errors (a division by 0 gives inf) and no reference counts, so loops can be vectorised.
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
@@ -23,13 +23,16 @@ inlined: Callable[[Any], Any] = njit(**_INLINED)
 _inlined_and_fused: Callable[[Any], Any] = njit(fastmath={"contract"}, **_INLINED)
 
 
+_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+QUARTER = LANES // 4
+
+
 class _Lanes(types.Type):  # type: ignore[misc]
-    def __init__(self, count: int) -> None:
-        self.vector = ir.VectorType(ir.DoubleType(), count)
-        super().__init__(f"{count} lanes")
+    """Numba's name for `_VECTOR`."""
 
 
-register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.vector))
+_BLOCK = _Lanes("lanes")
+register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
 
 
 def _builtin(signature: Any, emit: Callable[..., Any]) -> tuple[Any, Any]:
@@ -37,8 +40,8 @@ def _builtin(signature: Any, emit: Callable[..., Any]) -> tuple[Any, Any]:
     return signature, lambda context, builder, _, arguments: emit(builder, *arguments)
 
 
-def _address(builder: Any, memory: Any, at: Any, vector: Any) -> Any:
-    return builder.bitcast(builder.gep(memory, [at]), vector.as_pointer())
+def _address(builder: Any, memory: Any, at: Any) -> Any:
+    return builder.bitcast(builder.gep(memory, [at]), _VECTOR.as_pointer())
 
 
 def _call(builder: Any, name: str, result: Any, *args: Any, **flags: Any) -> Any:
@@ -47,12 +50,12 @@ def _call(builder: Any, name: str, result: Any, *args: Any, **flags: Any) -> Any
     return builder.call(function, args, **flags)
 
 
-def _as_lanes(builder: Any, given: Any, vector: Any) -> Any:
+def _as_lanes(builder: Any, given: Any) -> Any:
     """Copy a single number into each lane."""
-    if given.type == vector:
+    if given.type == _VECTOR:
         return given
-    first = builder.insert_element(vector(ir.Undefined), given, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), vector.count)(None))
+    first = builder.insert_element(_VECTOR(ir.Undefined), given, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
 
 
 def _reader(kind: Any) -> Any:
@@ -64,14 +67,16 @@ def _reader(kind: Any) -> Any:
     return intrinsic(lambda _, address: (kind(types.int64), emit))
 
 
-def _loader(lanes: _Lanes) -> Any:
+@intrinsic
+def load(_: Any, memory: Any, at: Any) -> Any:
+    """Read the lanes of a block."""
+
     def emit(builder: Any, memory: Any, at: Any) -> Any:
-        return builder.load(_address(builder, memory, at, lanes.vector), align=8)
+        return builder.load(_address(builder, memory, at), align=8)
 
-    return intrinsic(lambda _, memory, at: _builtin(lanes(memory, types.intp), emit))
+    return _builtin(_BLOCK(memory, types.intp), emit)
 
 
-load, load_quarter = _loader(_Lanes(LANES)), _loader(_Lanes(QUARTER))
 floats, ints = _reader(types.CPointer(types.float64)), _reader(types.CPointer(types.int64))
 JOB, path_at = from_dtype(np.dtype(Job)), _reader(from_dtype(np.dtype(Path)))
 
@@ -90,12 +95,10 @@ def call(_: Any, address: Any, *arguments: Any) -> Any:
 
 @intrinsic
 def store(_: Any, memory: Any, at: Any, lanes: Any) -> Any:
-    """Write some lanes, or a single number into all of a block's."""
-    vector = getattr(lanes, "vector", _Lanes(LANES).vector)
+    """Write the lanes of a block, or a single number into all of them."""
 
     def emit(builder: Any, memory: Any, at: Any, given: Any) -> Any:
-        address = _address(builder, memory, at, vector)
-        builder.store(_as_lanes(builder, given, vector), address, align=8)
+        builder.store(_as_lanes(builder, given), _address(builder, memory, at), align=8)
 
     return _builtin(types.void(memory, types.intp, lanes), emit)
 
@@ -105,7 +108,7 @@ def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
     """Return a * b + c, lane by lane. The factor a may be a single number."""
 
     def emit(builder: Any, a: Any, b: Any, c: Any) -> Any:
-        return _call(builder, "fmuladd", c.type, _as_lanes(builder, a, c.type), b, c)
+        return _call(builder, "fmuladd", c.type, _as_lanes(builder, a), b, c)
 
     return _builtin(c(a, b, c), emit)
 
@@ -115,7 +118,8 @@ def inner_product(_: Any, a: Any, b: Any) -> Any:
     """Return the sum over the lanes of a * b, added in whichever order is quickest."""
 
     def emit(builder: Any, a: Any, b: Any) -> Any:
-        total, double = _Lanes(QUARTER).vector([-0.0] * QUARTER), ir.DoubleType()
+        double = ir.DoubleType()
+        total = ir.VectorType(double, QUARTER)([-0.0] * QUARTER)
         for start in range(0, LANES, QUARTER):  # LLVM would make one long chain, which is slower
             places = ir.VectorType(ir.IntType(32), QUARTER)(list(range(start, start + QUARTER)))
             factors = [builder.shuffle_vector(x, x, places) for x in (a, b)]
