@@ -167,7 +167,9 @@ def test_a_nudge_that_cannot_be_run_says_why():
     near_zero = outcomes(played(Value(0.05, label="x").log())[1]["x"])
     assert "undefined" in str(near_zero["-0.1"]) and "in fact" in near_zero["-0.01"]
     w, x = Value(2, label="w"), Value(3, label="x")
-    frames, nodes = played(tx.jit(lambda k: k * w * w)(5.0) * x)
+    compiled = tx.jit(lambda k: k * w * w)
+    compiled(1.0)  # the first call runs the function itself
+    frames, nodes = played(compiled(5.0) * x)
     assert "cannot be written" in frames[-2]["note"]
     assert list(frames[-2]["grads"].values()) == ["60"]
     assert "compiled" in str(outcomes(nodes["w"])) and "in fact" in outcomes(nodes["x"])["+0.1"]

@@ -177,6 +177,12 @@ def test_space_plays_whatever_has_the_focus_and_enter_presses(visit):
     assert {"Home", "End", "Tab", "Enter", "Escape", "Space"} <= listed
 
 
+def test_the_list_of_keys_fits_in_a_notebooks_frame(visit):
+    page = visit(walkthrough(neuron()[-1]), {"width": 860, "height": 600})
+    for part in "#note", "#help":
+        expect(page.locator(part)).to_be_in_viewport(ratio=1)
+
+
 def test_the_keyboard_alone_steps_chooses_nudges_and_comes_back(visit):
     def press(*keys):
         for key in keys:
