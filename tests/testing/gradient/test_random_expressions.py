@@ -46,7 +46,7 @@ def test_reverse_and_forward_mode_agree(f, x):
     assert forward == pytest.approx(reverse, rel=1e-9, abs=1e-9)
 
 
-@pytest.mark.filterwarnings("ignore:jit runs.*carried on after an error")  # as for sqrt(0 * x)
+@pytest.mark.filterwarnings("ignore:jit runs.*carries on after an error")  # as for sqrt(0 * x)
 @pytest.mark.filterwarnings("error:jit runs.*not known to be pure")
 @settings(max_examples=150)
 @given(expressions(), st.lists(ANYTHING, min_size=2, max_size=4))

@@ -25,9 +25,7 @@ HUGE = 1e300  # the sum of larger outputs might overflow ...
 ROOM = 2.0**-30  # ... unless their weights are this much smaller
 FAINT = 0.01  # of the strongest output: a fainter one would be checked to two digits fewer
 DIRECTIONS = 3  # along just one, an output may stand still by chance
-NOISE_MARGIN = (
-    1000  # an output's scale is at least this many times its noise, which is magnified too
-)
+NOISE_MARGIN = 1000  # times its noise: the least scale of an output, as noise is magnified too
 REPEATS = 20  # calls at one point, so that rare randomness, as of a light dropout, shows too
 
 
