@@ -33,9 +33,10 @@ def pick(trace: Trace, table: Sequence[Any], index: Symbol) -> Any:
     if not hasattr(table[0], "__len__"):
         return pick(trace, [[entry] for entry in table], index)[0]
     width = len(table[0])
-    if set(map(len, table)) != {width}:
+    if set(map(len, table)) != {width}:  # rows of several lengths need a trace each
         return list(table[int(index)])
-    if (stored := _store(trace, list(chain.from_iterable(table)))) is None:
+    stored = _store(trace, list(chain.from_iterable(table)))
+    if stored is None:
         is_row = [index == i for i in range(len(table))]  # 1 for this row, and 0 for the others
         return [dot(is_row, column) for column in zip(*table)]
     picked = []
@@ -62,6 +63,7 @@ def _store(trace: Trace, entries: list[Any]) -> Stored | None:
         numbers, kind = list(map(trace.slots.get, entries)), Value
     elif kinds != {int}:
         return None
-    trace.tables.append(stored := Stored(entries, len(trace.program.table), kind))
+    stored = Stored(entries, len(trace.program.table), kind)
+    trace.tables.append(stored)
     trace.program.table += map(float, numbers)
     return stored

@@ -56,10 +56,12 @@ def summed(program: Program, slots: int) -> Code:
     [slopes], [output] = program.slopes, program.outputs
     printer = _Printer(program, has_loop=True, checked_later=[output, *[g for _, g in slopes]])
     texts, constants = printer.texts, program.constants
+    # A total whose slot is known has a variable, g0 and so on. The others go straight to the list.
     fixed = {int(constants[slot]): g for slot, g in slopes if slot in constants} | {slots: output}
     start = [" = ".join([*[f"g{slot}" for slot in fixed], "0.0"])]
     adds = [f"g{slot} += {texts[g]}" for slot, g in fixed.items()]
-    if len(fixed) == slots + 1 == len(slopes) + 1:
+    all_are_fixed = len(fixed) == slots + 1 == len(slopes) + 1
+    if all_are_fixed:
         end = [f"totals = [{', '.join([f'g{slot}' for slot in range(slots + 1)])}]"]
     else:
         start.append(f"totals = [0.0] * {slots + 1}")
@@ -79,12 +81,17 @@ class _Printer:
     """Spells each instruction, into the lines `before` the loop over rows and its `body`."""
 
     def __init__(self, program: Program, has_loop: bool, checked_later: Sequence[int] = ()) -> None:
-        self.program, size = program, len(program.instructions)
-        self.texts, self.ranks, self.depths = [""] * size, [ATOM] * size, [0] * size
-        self.functions: dict[Op, str] = {}
-        self.serial, self.has_gradient = count(1), set[int]()
+        self.program = program
+        size = len(program.instructions)
+        self.texts = [""] * size  # for each register: its name or its expression,
+        self.ranks = [ATOM] * size  # how tightly that binds,
+        self.depths = [0] * size  # and how deeply it is nested
+        self.functions: dict[Op, str] = {}  # the name by which the code calls each
+        self.serial = count(1)  # for naming variables
+        self.has_gradient: set[int] = set()  # the registers for which the name d_... is taken
         for register, number in program.constants.items():
-            self.texts[register] = text = repr(number)
+            text = repr(number)
+            self.texts[register] = text
             self.ranks[register] = SIGN if text[0] == "-" else ATOM
         for i, register in enumerate(program.inputs):
             self.texts[register] = f"x{i}"
@@ -92,10 +99,12 @@ class _Printer:
             self.texts[register] = f"w{slot}"
         names = [self.texts[register] for register in program.inputs]
         self.targets = ", ".join(names) if len(names) > 1 else f"[{''.join(names)}]"
-        self.before, self.body = self._read_weights(), list[str]()
+        self.before = self._read_weights()
+        self.body: list[str] = []
         self._spell_all(checked_later, has_loop)
 
     def _read_weights(self) -> list[str]:
+        """Return the lines that name the weights. If most of a slice is used, we unpack it."""
         used = set(self.program.weights.values())
         span = range(min(used, default=0), max(used, default=-1) + 1)
         if len(used) < 2 or len(span) > 3 * len(used):
@@ -133,7 +142,7 @@ class _Printer:
 
     def _assign(self, register: int, letter: str, lines: list[str]) -> None:
         """Give the register's expression a line and a name of its own."""
-        of = self.program.gradient_of.get(register) if letter == "t" else None
+        of = self.program.gradient_of.get(register) if letter == "t" else None  # whose gradient?
         # Equal parts of the graph share a register, and yet each has a gradient of its own.
         if of is not None and self.texts[of].isidentifier() and of not in self.has_gradient:
             self.has_gradient.add(of)
@@ -141,7 +150,9 @@ class _Printer:
         else:
             name = f"{letter}{next(self.serial)}"
         lines.append(f"{name} = {self.texts[register]}")
-        self.texts[register], self.ranks[register], self.depths[register] = name, ATOM, 0
+        self.texts[register] = name
+        self.ranks[register] = ATOM
+        self.depths[register] = 0
 
     def _operand(self, register: int, rank: int) -> str:
         """Spell a register for a place that binds as tightly as `rank`."""
@@ -149,13 +160,16 @@ class _Printer:
         return text if self.ranks[register] >= rank else f"({text})"
 
     def _condition(self, register: int) -> str:
+        """Spell a register for an `if`, where a comparison need not be made a number first."""
         if self.ranks[register] == CHOICE:
             return self.texts[register].removeprefix("1.0 if ").removesuffix(" else 0.0")
         return self.texts[register]
 
     def _spell(self, register: int, op: Op, args: tuple[int, ...], lines: list[str]) -> bool:
         """Note the register's expression, and say whether it is a function call."""
-        a, b, operand, is_call = args[0], args[-1], self._operand, False
+        a, b = args[0], args[-1]
+        operand = self._operand
+        is_call = False
         self.depths[register] = 1 + max(map(self.depths.__getitem__, args))
         if op in OPERATORS:  # a + (b + c) keeps its brackets: floats do not associate
             rank = OPERATORS[op]
@@ -175,21 +189,26 @@ class _Printer:
             # A user's name for an operation is text, and must not become code.
             name = f"primitive{len(self.functions)}" if isinstance(op, Primitive) else op.name
             name = self.functions.setdefault(op, name)
-            text, rank, is_call = f"{name}({', '.join([self.texts[r] for r in args])})", ATOM, True
+            text, rank = f"{name}({', '.join([self.texts[r] for r in args])})", ATOM
+            is_call = True
         self.texts[register], self.ranks[register] = text, rank
         return is_call
 
     def _spell_dot(self, register: int, args: tuple[int, ...], lines: list[str]) -> str:
-        operand, texts, n = self._operand, self.texts, len(args) // 2
-        text, terms = operand(args[-1], SUM), 0
-        for a, b in zip(args, args[n:-1]):
-            a, b = (b, a) if texts[a] in _SIGNS else (a, b)
+        """Spell a sum of products. A long one is broken up, and its parts added to `lines`."""
+        operand, texts = self._operand, self.texts
+        n = len(args) // 2
+        text = operand(args[-1], SUM)
+        for terms, (a, b) in enumerate(zip(args, args[n:-1]), start=1):
+            if texts[a] in _SIGNS:  # a factor of 1 or -1 is written as a sign
+                a, b = b, a
             if sign := _SIGNS.get(texts[b]):
                 text += f" {sign} {operand(a, PRODUCT)}"
             else:
                 text += f" + {operand(a, PRODUCT)} * {operand(b, SIGN)}"
-            if (terms := terms + 1) % MAX_DEPTH == 0 and terms < n:
-                lines.append(f"{(name := f's{next(self.serial)}')} = {text.removeprefix('0.0 + ')}")
+            if terms % MAX_DEPTH == 0 and terms < n:
+                name = f"s{next(self.serial)}"
+                lines.append(f"{name} = {text.removeprefix('0.0 + ')}")
                 text = name
         self.depths[register] += min(n, MAX_DEPTH) // 2
         return text.removeprefix("0.0 + ")
@@ -203,6 +222,7 @@ class _Printer:
         return [*self.before, "missed = []", head, *[f"    {line}" for line in self.body + ending]]
 
     def define(self, parameters: str, body: list[str]) -> Code:
+        """Make a function of these lines."""
         source = "\n    ".join([f"def compiled({parameters}):", *body]) + "\n"
         scope: dict[str, Any] = {name: op.forward for op, name in self.functions.items()}
         scope.update(isfinite=math.isfinite, inf=math.inf, table=self.program.table)
@@ -211,5 +231,6 @@ class _Printer:
 
 
 def _check(names: list[str]) -> list[str]:
+    """Return the lines that raise if one of these is inf or nan, as their sum then is."""
     total = " + ".join(names) if len(names) <= MAX_DEPTH else f"sum(({', '.join(names)}))"
     return [f"if not isfinite({total}):", "    raise OverflowError"] if names else []

@@ -11,7 +11,7 @@ from itertools import chain
 from ...operation import Op
 from ...ops import ADD, DOT, MUL
 from ..program import FETCH, GIVEN, GUARD_TRUE, GUARDS, READ, Program
-from .layout import ALIVE, WEIGHTS
+from .layout import ALIVE, FLOATS_PER_LINE, WEIGHTS
 
 # An operation of the table, or the name of a function of the interpreter, and its addresses
 Instruction = tuple[Op | str, list[int]]
@@ -27,9 +27,13 @@ class Assembler:
     def __init__(
         self, program: Program, start: int, width: int, weights: int, totals: int, slots: int
     ) -> None:
-        self.program, self.end, self.width = program, start + len(program.table), width
+        self.program = program
+        self.width = width
+        self.end = start + len(program.table)  # of the memory that is taken so far
+        # Where each kind of lookup may read: a start and a length
         self.stretches = {FETCH: [WEIGHTS, weights], READ: [start, len(program.table)]}
-        self.instructions, self.varies = list(program.instructions), program.varying()
+        self.instructions = list(program.instructions)  # a copy, since we rewrite some
+        self.varies = program.varying()
         self.uses, self.must_check = program.survey()
         self.constants: dict[int, float] = {}  # by address
         self.addresses = [0] * len(self.instructions)
@@ -56,11 +60,9 @@ class Assembler:
 
     def _assemble_totals(self, totals: int, slots: int) -> None:
         """Assemble the program, and then the adding of its gradients and output to the totals."""
-        [slopes], [output], known = (
-            self.program.slopes,
-            self.program.outputs,
-            self.program.constants,
-        )
+        [slopes] = self.program.slopes
+        [output] = self.program.outputs
+        known = self.program.constants
         terms = [(totals + int(known[slot]), g) for slot, g in slopes if slot in known]
         terms.append((totals + slots, output))
         # In a block, a gradient that is a sum of products is added up without ever being stored.
@@ -84,7 +86,7 @@ class Assembler:
 
     def _fuse_sums(self) -> None:
         """Rewrite `a * b + c * d + ...`, as plain scalar code makes it, into one dot."""
-        sums: dict[int, tuple[list[int], list[int], int]] = {}
+        sums: dict[int, tuple[list[int], list[int], int]] = {}  # two lists of factors, and a start
         for register, (op, args) in enumerate(self.instructions):
             if op is ADD:
                 so_far, term = args
@@ -101,7 +103,8 @@ class Assembler:
 
     def _take(self, register: int) -> bool:
         """Drop an instruction whose work its only user will take over, if it has only one."""
-        if is_private := self.uses[register] == 1:
+        is_private = self.uses[register] == 1
+        if is_private:
             self.instructions[register] = GIVEN, ()
         return is_private
 
@@ -117,7 +120,8 @@ class Assembler:
 
     def _assemble(self) -> None:
         """Order the instructions by depth, so that those of one kind form long runs."""
-        depths, work = [0] * len(self.addresses), []
+        depths = [0] * len(self.addresses)
+        work = []
         for register, (op, args) in enumerate(self.instructions):
             if args and (self.uses[register] or self.must_check[register] or op in GUARDS):
                 depths[register] = 1 + max(map(depths.__getitem__, args))
@@ -133,19 +137,23 @@ class Assembler:
         zero = self._constant(0.0)
         for varies, part in (False, self.before), (True, self.body):
             pairs = [x for r in kept if self.varies[r] == varies for x in (zero, self.addresses[r])]
-            out, n = self._allocate(self.width), len(pairs) // 2
+            out = self._allocate(self.width)
+            n = len(pairs) // 2
             if varies and self.width > 1:
                 part += [("wide_dot", [out, self._spread(zero), n, 0, *pairs]), ("guard", [out, 0])]
             elif pairs:
                 part += [("narrow_dot", [out, zero, n, *pairs]), ("guard", [out, 0])]
 
     def _encode(self, register: int) -> Instruction:
-        (op, args), addresses = self.instructions[register], self.addresses
+        """Give a register its place in the memory, and return the instruction that fills it."""
+        op, args = self.instructions[register]
+        addresses = self.addresses
         is_wide = self.varies[register] and self.width > 1
         locate = self._as_rows if is_wide else addresses.__getitem__
         if op in GUARDS:
             return "guard", [locate(args[0]), op is GUARD_TRUE]
-        addresses[register] = out = self._allocate(self.width if is_wide else 1)
+        out = self._allocate(self.width if is_wide else 1)
+        addresses[register] = out
         if op in self.stretches:
             return "gather", [out, locate(args[0]), *self.stretches[op]]
         if op is not DOT:
@@ -155,10 +163,12 @@ class Assembler:
             pairs = map(locate, chain.from_iterable(zip(args, args[n:-1])))
             return "narrow_dot", [out, locate(args[-1]), n, *pairs]
         scaled: list[int] = []  # a number times 32 rows: a weight, usually
-        paired: list[int] = []
+        paired: list[int] = []  # 32 rows times 32 rows
         for a, b in zip(args, args[n:-1]):
-            a, b = (b, a) if self.varies[a] else (a, b)
-            (paired if self.varies[a] else scaled).extend((addresses[a], locate(b)))
+            if self.varies[a]:
+                a, b = b, a
+            group = paired if self.varies[a] else scaled
+            group += addresses[a], locate(b)
         terms = [len(scaled) // 2, len(paired) // 2, *scaled, *paired]
         return "wide_dot", [out, locate(args[-1]), *terms]
 
@@ -176,15 +186,17 @@ class Assembler:
         return out
 
     def _spread(self, address: int) -> int:
+        """Return the address of a copy of this number for each row."""
         if address not in self.spread:
             self.spread[address] = self._allocate(self.width)
         return self.spread[address]
 
     def _constant(self, number: float) -> int:
-        self.constants[address := self._allocate(1)] = number
+        address = self._allocate(1)
+        self.constants[address] = number
         return address
 
     def _allocate(self, size: int) -> int:
-        address = self.end if size == 1 else -(-self.end // 8) * 8  # on a line of the cache
+        address = self.end if size == 1 else self.end + -self.end % FLOATS_PER_LINE
         self.end = address + size
         return address

@@ -23,6 +23,7 @@ import llvmlite.binding as llvm
 from ...plumbing.files import write_atomically
 from ..program import NotCompiledError
 
+DIGEST_BYTES = 32
 HERE = Path(__file__).parent
 WAIT = "tinygrad_xor: compiling parts of the Numba back end. This takes a few seconds"
 
@@ -44,8 +45,9 @@ def address_of(part: str, name: str = "", *given: Any) -> int:
     source = _digest(_own_source(), llvmlite.__version__, *map(_fingerprint, given))
     with suppress(OSError):
         saved = path.read_bytes()
-        if saved[:32] == _digest(source, saved[32:]):
-            return _load(saved[32:])
+        digest, code = saved[:DIGEST_BYTES], saved[DIGEST_BYTES:]
+        if digest == _digest(source, code):
+            return _load(code)
     code, can_be_kept = _compile(part, name, given)
     with suppress(OSError):
         if can_be_kept:
@@ -54,6 +56,7 @@ def address_of(part: str, name: str = "", *given: Any) -> int:
 
 
 def _compile(part: str, name: str, given: tuple[Any, ...]) -> tuple[bytes, bool]:
+    """Return the machine code of a part, and whether another process could load it."""
     _announce()
     from numba.core.errors import NumbaError
 
@@ -79,7 +82,9 @@ def _is_always_there(symbol: str) -> bool:
 
 
 def _load(code: bytes) -> int:
-    _engines.append(engine := llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target()))
+    """Make machine code ready to run, and return its address."""
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target())
+    _engines.append(engine)
     engine.add_object_file(llvm.ObjectFileRef.from_data(code))
     engine.finalize_object()
     return int(engine.get_function_address("entry"))
@@ -125,6 +130,5 @@ def _fingerprint(thing: Any) -> object:
 
 
 def _digest(*things: object) -> bytes:
-    return sha256(
-        b"\0".join([x if type(x) is bytes else repr(x).encode() for x in things])
-    ).digest()
+    parts = [thing if type(thing) is bytes else repr(thing).encode() for thing in things]
+    return sha256(b"\0".join(parts)).digest()
