@@ -4,14 +4,23 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
+# The kinds of plain number that a `Value` may stand for: see protocols.py. In arithmetic the later
+# kind wins, and the bits are chosen so that `|` finds it.
+PYTHONS = 0b00
+NUMPYS = 0b01
+EITHER = 0b11
 
-def is_numpys(number: object) -> bool:
-    """Say whether this is a number of NumPy's, or a `Value` that stands for one."""
-    return getattr(number, "_is_numpys", False) or type(number).__module__ == "numpy"
+
+def kind_of(number: object) -> int:
+    """Say whose number this is, or for a `Value`, whose it stands for."""
+    return NUMPYS if type(number).__module__ == "numpy" else getattr(number, "_kind", PYTHONS)
 
 
 def to_array(entries: list[Any], shape: tuple[int, ...]) -> Any:
-    """Make a NumPy array: of plain numbers if the entries are, else of objects."""
+    """Make a NumPy array: of plain numbers if the entries are, else of objects.
+
+    The `Value`s among them become NumPy's, so they should have been made for this array.
+    """
     import numpy as np
 
     kinds = set(map(type, entries))
@@ -20,7 +29,7 @@ def to_array(entries: list[Any], shape: tuple[int, ...]) -> Any:
         [dtype] = kinds
     array: Any = np.fromiter(entries, dtype).reshape(shape)
     if any(hasattr(kind, "apply_op") for kind in kinds):
-        return numpy_module("containers").from_numpy(array)
+        return numpy_module("containers").from_numpy(array, since=0)
     return array
 
 

@@ -19,7 +19,7 @@ from operator import attrgetter
 from threading import RLock
 from typing import TYPE_CHECKING, Any
 
-from .arrays import is_numpys
+from .arrays import PYTHONS, kind_of
 from .functions.special import FLOORDIV, MOD
 from .guards import finite_grads_or_error, refuse_if_stale
 from .operation import Op
@@ -55,7 +55,7 @@ class Value(ValueProtocols):
         "_b", "_b_number", "_b_slope",  # the second input
         "_wide",       # or else, for any number of inputs: (their Values, numbers, slopes)
         "_scratch",    # a walk leaves its mark here, and a backward pass the gradient so far
-        "_is_numpys",  # whether it compares as NumPy's numbers do: see protocols.py
+        "_kind",       # whether it compares as Python's numbers do, or as NumPy's: see protocols.py
         "__dict__",    # room for attributes of your own
     )  # fmt: skip
 
@@ -68,7 +68,7 @@ class Value(ValueProtocols):
         leaf._wide = (), (), ()  # no operation made it, so it has no inputs
         leaf.born = next(clock)
         leaf._scratch = None
-        leaf._is_numpys = False
+        leaf._kind = PYTHONS
 
     def backward(self) -> None:
         """Find the slope of this `Value` in everything that went into it.
@@ -117,7 +117,7 @@ class Value(ValueProtocols):
         """Make a node. Calling an `Op` on a `Value`, as in `tanh(x)`, leads here."""
         if len(operands) == 1 and type(self) is Value and op.partials:
             node = self._unary(op)
-            node._is_numpys = False  # our functions return Python's floats, also for NumPy's
+            node._kind = PYTHONS  # our functions return Python's floats, also for NumPy's
             return node
         return apply(op, operands)
 
@@ -131,7 +131,7 @@ class Value(ValueProtocols):
             out = forward(x)
             if isfinite(out):
                 slope = op.partials[0](x, out)
-                return _node(op, out, self, x, slope, None, 0.0, 0.0, self._is_numpys)
+                return _node(op, out, self, x, slope, None, 0.0, 0.0, self._kind)
         except (ArithmeticError, ValueError):
             pass  # `apply` knows what to do about it
         return apply(op, (self,))
@@ -208,7 +208,7 @@ def apply(op: Op, operands: Sequence[Any]) -> Value:
     """Run an operation on any mix of `Value`s and plain numbers, and return its node."""
     if op is VARIABLE and type(operands[0]) is float:  # `grad(f)` makes many of these
         number = op.constant(operands[0])
-        return _node(op, number, None, number, 0.0, None, 0.0, 0.0, False)
+        return _node(op, number, None, number, 0.0, None, 0.0, 0.0, PYTHONS)
     sources: Any = operands
     numbers = [x._number for x in operands if type(x) is Value]
     if len(numbers) < len(operands):  # not all are Values, so look at each
@@ -240,31 +240,31 @@ def _binary(op: Op, a: Any, b: Any) -> Value:
                     op, out,
                     a, x, slope_in_a(x, y, out),
                     b, y, slope_in_b(x, y, out),
-                    a._is_numpys or b._is_numpys,
+                    a._kind | b._kind,
                 )  # fmt: skip
         elif type(a) is Value and type(b) in _PLAIN:
             x, y = a._number, float(b)
             out = forward(x, y)
             if isfinite(y) and isfinite(out):
-                return _node(op, out, a, x, op.partials[0](x, y, out), None, y, 0.0, a._is_numpys)
+                return _node(op, out, a, x, op.partials[0](x, y, out), None, y, 0.0, a._kind)
         elif type(a) in _PLAIN and type(b) is Value:
             x, y = float(a), b._number
             out = forward(x, y)
             if isfinite(x) and isfinite(out):
-                return _node(op, out, None, x, 0.0, b, y, op.partials[1](x, y, out), b._is_numpys)
+                return _node(op, out, None, x, 0.0, b, y, op.partials[1](x, y, out), b._kind)
     except (ArithmeticError, ValueError):
         pass
     value, other = (a, b) if isinstance(a, Value) else (b, a)
     if not (hasattr(other, "apply_op") or is_real(other)):
         return NotImplemented  # type: ignore[no-any-return]  # Python then asks the other operand
     node: Value = value.apply_op(op, (a, b))
-    node._is_numpys = is_numpys(a) or is_numpys(b)
+    node._kind = kind_of(a) | kind_of(b)
     return node
 
 
 def wide_node(op: Op, out: float, sources: Sequence[Any], numbers: Any, slopes: Any) -> Value:
     """Make a node with any number of inputs, whose value and slopes have been worked out."""
-    node = _node(op, out, None, 0.0, 0.0, None, 0.0, 0.0, False)
+    node = _node(op, out, None, 0.0, 0.0, None, 0.0, 0.0, PYTHONS)
     node._wide = sources, numbers, slopes
     return node
 
@@ -273,7 +273,7 @@ def _node(
     op: Op, out: float,
     a: Value | None, a_number: float, a_slope: float,
     b: Value | None, b_number: float, b_slope: float,
-    is_numpys: bool,
+    kind: int,
 ) -> Value:  # fmt: skip
     """Make a node with one or two inputs."""
     node: Value = _new(Value)  # skips __init__, whose check has been made
@@ -290,7 +290,7 @@ def _node(
     node._b_slope = b_slope
     node._wide = None
     node._scratch = None
-    node._is_numpys = is_numpys
+    node._kind = kind
     return node
 
 

@@ -5,8 +5,9 @@ A comparison must give what it would give on plain numbers, and there are two ki
     ~(5.0 > 1) is -2,                    and (5.0 > 1) + (5.0 > 2) is 2
     ~(np.float64(5) > 1) is False,       and the sum of two of NumPy's truths is True
 
-So each node notes in `_is_numpys` which kind of number it stands for. Whatever NumPy computes or
-puts in an array is NumPy's, and arithmetic passes that on, as it does on plain numbers.
+So each node notes in `_kind` whose number it stands for. Whatever NumPy computes is NumPy's, and
+arithmetic passes that on, as it does on plain numbers. A node that NumPy puts in an array without
+asking us may be either from then on: `numpy_support/truths.py` says how that one compares.
 """
 
 from __future__ import annotations
@@ -15,7 +16,7 @@ from collections.abc import Sequence
 from numbers import Number
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from .arrays import numpy_module
+from .arrays import EITHER, PYTHONS, numpy_module
 from .functions.methods import Methods
 from .operation import Op
 from .ops import VARIABLE
@@ -35,7 +36,7 @@ class ValueProtocols(Methods):
         _a: Any; _a_number: float; _a_slope: float  # noqa: E702
         _b: Any; _b_number: float; _b_slope: float  # noqa: E702
         _wide: tuple[Sequence[Any], Sequence[float], Sequence[float]] | None
-        _scratch: Any; _is_numpys: bool  # noqa: E702
+        _scratch: Any; _kind: int  # noqa: E702
         # fmt: on
 
     def _inputs(self) -> tuple[Sequence[Value | None], Sequence[float], Sequence[float]]:
@@ -94,19 +95,20 @@ class ValueProtocols(Methods):
         return self._truth(other._truth(not self == other))
 
     def _truth(self, answer: bool) -> bool:
-        """Return the answer to a comparison as NumPy's truth, if this number is NumPy's."""
-        if self._is_numpys and type(answer) is bool:  # it may be an array, or a stand-in of jit's
-            return numpy_module("containers").TRUTHS[answer]  # type: ignore[no-any-return]
-        return answer
+        """Return the answer to a comparison as the truth that this kind of number gives."""
+        if self._kind == PYTHONS or type(answer) is not bool:  # an array, or a stand-in of jit's
+            return answer
+        return numpy_module("truths").truth_of_kind(self._kind, answer)  # type: ignore[no-any-return]
 
-    def _become_numpys(self) -> None:
-        if self.op is not None:  # a leaf outlives the call, and must not depend on its past
-            self._is_numpys = True  # type: ignore[misc]  # the slot is in `Value`
+    def _leave_python(self, kind: int) -> None:
+        """Change the kind, if it is Python's. Not so for a leaf, which outlives the call."""
+        if self._kind == PYTHONS and self.op is not None:
+            self._kind = kind  # type: ignore[misc]  # the slot is in `Value`
 
     @property
     def __array_struct__(self) -> NoReturn:
         """NumPy looks for this on all that it puts in an array: our only news of np.array([x])."""
-        self._become_numpys()
+        self._leave_python(EITHER)
         raise AttributeError("a Value is no array")
 
     __hash__ = object.__hash__

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any, NoReturn
 
 from ..arrays import to_array
+from ..numpy_support.conversions import for_numpy
 from ..plumbing.arrays import is_array
 from ..transforms.trees import flatten, paths, rebuild
 from .forms import put_together
@@ -43,7 +44,7 @@ def in_arrays(count: int, groups: Iterable[tuple[int, Found]]) -> Any:
         outputs = np.asarray(found) if path else found
         sample = put_together(path.form, outputs[0]) if path else found
         parts, structure = flatten(sample, is_leaf=_makes_one_array)
-        arrays = dict(zip(paths(structure), map(np.asarray, parts)))
+        arrays = dict(zip(paths(structure), map(np.asarray, for_numpy(parts))))
         if not stacks:
             stacks = {key: np.empty((count, *x.shape), x.dtype) for key, x in arrays.items()}
             outer = structure

@@ -7,21 +7,24 @@ out with `plain`, let NumPy work on ordinary arrays of objects, and wrap the res
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
+from math import inf
 from typing import Any
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from ..arrays import numpy_module
+from ..arrays import EITHER, NUMPYS, numpy_module
 from ..engine import Value, number_of
 from ..functions.methods import Methods
-from .conversions import for_python
+from .conversions import for_numpy, for_python
+from .truths import AmbiguousTruth
 from .ufuncs import is_nan
 
 Array = np.ndarray[Any, Any]
 
 LOGIC = {np.bitwise_and: np.logical_and, np.bitwise_or: np.logical_or, np.invert: np.logical_not}
-TRUTHS = np.False_, np.True_
+_TRUTH_TYPES = {bool, np.bool_, AmbiguousTruth}
 _get_item = np.ndarray.__getitem__
 
 
@@ -57,8 +60,11 @@ class ValueArray(Array):
 
     def __getitem__(self, index: Any) -> Any:
         entry = _get_item(self, index)
-        is_usual = type(entry) is Value and entry._is_numpys
+        is_usual = type(entry) is Value and entry._kind == NUMPYS
         return entry if is_usual else entries_from_numpy(entry)
+
+    def __setitem__(self, index: Any, entries: Any) -> None:
+        super().__setitem__(index, for_numpy(entries))
 
     def tolist(self) -> Any:
         return np.asarray(_each(for_python, self), dtype=object).tolist()
@@ -69,6 +75,8 @@ class ValueArray(Array):
     def astype(self, dtype: Any, *args: Any, **options: Any) -> Any:
         if np.dtype(dtype) == np.float64:  # which the entries stand for already
             return self.copy() if options.get("copy", True) else self
+        if np.dtype(dtype) == object:  # that makes Python's floats, unless it was `x.dtype`
+            return _each(partial(for_python, kind=EITHER), self).view(ValueArray)
         is_whole = np.dtype(dtype).kind in "iu"  # whole numbers have no slope to lose
         entries = _each(number_of, self) if is_whole else self
         return from_numpy(np.asarray(entries).astype(dtype, *args, **options))
@@ -129,11 +137,11 @@ def _read(x: Any) -> Any:
 
 def as_mask(truths: Any) -> Any:
     """Give the result of a comparison the type that it has for floats, or else make it a `Mask`."""
-    if type(truths) is bool:
+    if type(truths) in _TRUTH_TYPES:
         return np.bool_(truths)
     if type(truths) is not np.ndarray or truths.dtype == bool:
         return truths
-    are_known = set(map(type, truths.flat)) <= {bool, np.bool_}
+    are_known = set(map(type, truths.flat)) <= _TRUTH_TYPES
     return truths.astype(bool) if are_known else Mask(truths)
 
 
@@ -147,32 +155,36 @@ def plain(x: Any) -> Any:
         return x
     if kind is ValueArray or kind is Mask:
         return np.asarray(x, dtype=object)
-    if isinstance(x, Methods):  # np.asarray would make x itself NumPy's, and not just the result
+    if isinstance(x, Methods):  # np.asarray would make the kind of x ambiguous
         return np.fromiter([x], object).reshape(())
     if kind.__name__ in ("MaskedArray", "matrix"):  # their operators have rules of their own
         raise TypeError(f"a {kind.__name__} is not supported with Values: use a plain np.array")
-    return x
+    return for_numpy(x)
 
 
-def from_numpy(result: Any) -> Any:
-    """Make what NumPy found into NumPy's numbers, and an array of objects into a `ValueArray`."""
+def from_numpy(result: Any, since: float = inf) -> Any:
+    """Make what NumPy found into NumPy's numbers, and an array of objects into a `ValueArray`.
+
+    `since` is when NumPy began, on the engine's clock. An older `Value` was only passed along, and
+    may still have a name on Python's side.
+    """
     if isinstance(result, Value):
-        result._become_numpys()
+        result._leave_python(NUMPYS if result.born >= since else EITHER)
     elif type(result) is float:
         return np.float64(result)
     elif type(result) is list or type(result) is tuple:
-        return type(result)(map(from_numpy, result))
+        return type(result)([from_numpy(part, since) for part in result])
     elif type(result) is np.ndarray and result.dtype.hasobject:
         for entry in result.flat:
-            if type(entry) is Value and not entry._is_numpys:
-                entry._become_numpys()
+            if type(entry) is Value and entry._kind != NUMPYS:
+                from_numpy(entry, since)
         return result.view(ValueArray)
     return result
 
 
-def entries_from_numpy(result: Any) -> Any:
+def entries_from_numpy(result: Any, since: float = inf) -> Any:
     """Like `from_numpy`, where an int is no size or axis but an entry, as np.zeros_like makes."""
-    return np.int64(result) if type(result) is int else from_numpy(result)
+    return np.int64(result) if type(result) is int else from_numpy(result, since)
 
 
 def _each(function: Callable[[Any], Any], array: Any) -> Array:

@@ -8,6 +8,7 @@ only passes its number and its slope on. A leaf is never copied: its owner may s
 from contextvars import ContextVar
 from typing import Any
 
+from ..arrays import NUMPYS, PYTHONS
 from ..engine import Value
 from ..ops import IDENTITY
 
@@ -16,17 +17,23 @@ is_differentiating = ContextVar("is_differentiating", default=False)
 
 
 def for_numpy(x: Any) -> Any:
-    """Return something that may become NumPy's, without any effect on x or on what it lists."""
+    """Return x, or what it lists, as NumPy's numbers. x itself stays as it is."""
     if type(x) is list or type(x) is tuple:
         return type(x)(map(for_numpy, x))
-    if isinstance(x, Value) and x.op and not x._is_numpys:
-        return IDENTITY(x)
+    if isinstance(x, Value) and x.op and x._kind == PYTHONS:
+        return _copy(x, NUMPYS)
     return x
 
 
-def for_python(x: Any) -> Any:
-    """Return an entry of an array as Python's number, as `tolist` does."""
+def for_python(x: Any, kind: int = PYTHONS) -> Any:
+    """Return an entry of an array as Python's number, as `tolist` does, or as another kind."""
     # Outside a transform there is no plain number to agree with, and the entry's .grad may be read.
-    if isinstance(x, Value) and x._is_numpys and is_differentiating.get():
-        return IDENTITY(x)
+    if isinstance(x, Value) and x.op and is_differentiating.get():
+        return _copy(x, kind)
     return x
+
+
+def _copy(x: Value, kind: int) -> Value:
+    copy = IDENTITY(x)
+    copy._kind = kind
+    return copy

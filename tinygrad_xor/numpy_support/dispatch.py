@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from ..engine import Value
+from ..engine import Value, clock
 from ..functions.methods import Methods
 from ..operation import TABLE, Op, Rule
 from .containers import Mask, as_mask, entries_from_numpy, from_numpy, plain
@@ -33,6 +33,7 @@ _SCALARS = {Value, float, int, *_NUMPY_SCALARS}
 
 def call_ufunc(_: object, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
     """Run a ufunc, or a method of it such as `reduce`, on any mix of `Value`s and numbers."""
+    start = next(clock)
     rule, loop = _rule_and_loop(ufunc)
     if options or method != "__call__":
         result = _call_with_options(ufunc, loop, method, inputs, options)
@@ -40,7 +41,7 @@ def call_ufunc(_: object, ufunc: Any, method: str, *inputs: Any, **options: Any)
         result = rule(*[float(x) if type(x) in _NUMPY_SCALARS else x for x in inputs])
     else:
         result = loop(*map(plain, inputs))
-    return as_mask(result) if ufunc.__name__ in PREDICATES else entries_from_numpy(result)
+    return as_mask(result) if ufunc.__name__ in PREDICATES else entries_from_numpy(result, start)
 
 
 def call_function(
@@ -50,8 +51,10 @@ def call_function(
     if not all(issubclass(kind, Methods | Mask | np.ndarray) for kind in types):
         return NotImplemented  # another library's array is among the arguments: it is asked next
     version = REPLACED.get(function) or partial(as_numpy_would, function)
+    options = {name: for_numpy(option) for name, option in options.items()}
+    start = next(clock)
     try:
-        return from_numpy(version(*map(_argument, args), **options))
+        return from_numpy(version(*map(_argument, args), **options), start)
     except (TypeError, AttributeError) as error:
         name = f"{function.__module__}.{function.__name__}"
         reason = str(error).split(". ")[0]

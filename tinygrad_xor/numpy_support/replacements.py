@@ -12,7 +12,8 @@ from ..engine import Value
 from ..lists import dot
 from ..ops import where
 from . import linalg
-from .containers import Mask, ValueArray, from_numpy, plain, refusing_nan
+from .containers import Mask, ValueArray, entries_from_numpy, from_numpy, plain, refusing_nan
+from .conversions import for_numpy
 from .ufuncs import is_finite
 
 SHORT_SUM = 4  # up to this many terms, a node for each is quicker than one `dot` for all
@@ -68,7 +69,7 @@ def _where(condition: Any, *choices: Any) -> Any:
         return np.where(*operands)
     if type(condition) in (Mask, ValueArray):
         return np.frompyfunc(_choose, 3, 1)(*operands)
-    return from_numpy(np.where(*operands))[()]
+    return entries_from_numpy(np.where(*operands)[()])
 
 
 def _choose(condition: Any, a: Any, b: Any) -> Any:
@@ -91,7 +92,7 @@ def _on_matrices(function: Callable[..., Any], *matrices: Any) -> Any:
     stack = np.broadcast_shapes(*[array.shape[:-2] for array in arrays])
     arrays = [np.broadcast_to(array, stack + array.shape[-2:]) for array in arrays]
     results = [function(*[array[i].tolist() for array in arrays]) for i in np.ndindex(stack)]
-    stacked = np.array(results, object)
+    stacked = np.array(for_numpy(results), object)
     return from_numpy(stacked.reshape(stack + stacked.shape[1:]))[()]
 
 

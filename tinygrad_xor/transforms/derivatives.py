@@ -20,7 +20,7 @@ from itertools import islice
 from math import isclose, isfinite
 from typing import Any, Literal, Protocol, overload
 
-from ..arrays import is_numpys, to_array
+from ..arrays import NUMPYS, PYTHONS, kind_of, to_array
 from ..engine import Value, apply, clock, gradients, number_of, topological_order
 from ..numpy_support.advice import add_advice
 from ..numpy_support.conversions import is_differentiating
@@ -163,7 +163,8 @@ def fresh_variables(numbers: Sequence[Any]) -> Iterator[list[Value]]:
     """Make `Value`s that stand for these numbers, for the length of a `with` block."""
     variables = [apply(VARIABLE, (number,)) for number in numbers]
     for variable, number in zip(variables, numbers):
-        variable._is_numpys = type(number) is not float and is_numpys(number)
+        if type(number) is not float:
+            variable._kind = kind_of(number)
     token = is_differentiating.set(True)
     try:
         yield variables
@@ -290,7 +291,7 @@ def _call_on(
 
 def _as_value(result: Any) -> Value:
     """Return a result as a `Value` that stands for Python's float, as a plain result would be."""
-    is_ready = isinstance(result, Value) and not result._is_numpys
+    is_ready = isinstance(result, Value) and result._kind == PYTHONS
     return result if is_ready else apply(IDENTITY, (result,))
 
 
@@ -329,7 +330,7 @@ def _as_float(leaf: Any) -> Any:
 def _as_it_came(leaf: Any) -> Any:
     """Like `_as_float`, but one of NumPy's numbers stays NumPy's."""
     number = _as_float(leaf)
-    return leaf if is_numpys(leaf) else number
+    return leaf if kind_of(leaf) == NUMPYS else number
 
 
 def read_numbers(

@@ -8,7 +8,7 @@ from importlib import import_module
 from itertools import islice
 from typing import Any, NamedTuple
 
-from ...arrays import is_numpys
+from ...arrays import NUMPYS, kind_of
 from ...engine import number_of
 from ...plumbing.arrays import is_array
 from ...plumbing.floats import finite, is_real
@@ -76,7 +76,7 @@ class Layout:
             leaves, structure = flatten(part, place)
             start = len(self.numbers)
             self.numbers += check_leaves(list(map(number_of, leaves)), structure, place, finite)
-            self._are_numpys += map(is_numpys, leaves)
+            self._are_numpys += [kind_of(leaf) == NUMPYS for leaf in leaves]
             self.names += places(structure, place)
             span = range(start, len(self.numbers))
             block = Block(place, span, shape_of(part), path, part, structure, _library_of(part))
