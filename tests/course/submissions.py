@@ -205,7 +205,7 @@ WRONG = {
     "borrowed": ("from tinygrad_xor import Value as Number" + NETWORK, "123456", "your own"),
     "mul's slopes swapped": (
         method("__mul__", "b = as_value(b); return Value(a.data * b.data, (a, a.data), (b, b.data))"),
-        "126", "local derivative is wrong"),
+        "126", "formula for the slope is wrong"),
     "add forgets an edge": (
         method("__add__", "b = as_value(b); return Value(a.data + b.data, (a, 1))"),
         "126", "b.grad should be 1"),
@@ -214,15 +214,22 @@ WRONG = {
         "2", "no attribute 'data'"),
     "no rmul": (solved_but("del Value.__rmul__"), "2", "3 * a"),
     "wraps only ints": (
-        solved_but("as_value = lambda x: Value(x) if isinstance(x, int) else x"), "23", "a + 0.5"),
+        solved_but("as_value = lambda x: Value(x) if isinstance(x, int) else x"), "23", "an int or a float"),
     "0 is taken for no operand": (method("__radd__", "return a + b if b else None"), "2", "0 + a"),
-    "radd calls itself": (method("__radd__", "return b + a"), "2", "RecursionError"),
+    "radd calls itself": (method("__radd__", "return b + a"), "2", "calls itself"),
     "rsub swapped": (method("__rsub__", "return a - b"), "3", "operands are swapped"),
     "rtruediv swapped": (method("__rtruediv__", "return a / b"), "3", "operands are swapped"),
     "a power is a square": (
         method("__pow__", "return Value(a.data ** b, (a, b * a.data))"), "3", "a ** 3"),
+    "a power's slope divides": (
+        method("__pow__", "y = a.data ** b; return Value(y, (a, b * y / a.data))"), "3", "may be 0"),
     "neg in place": (method("__neg__", "a.data = -a.data; return a", "a"), "3", "__neg__"),
     "relu's slope": (method("relu", "return Value(max(a.data, 0), (a, 1))", "a"), "4", "relu"),
+    "relu capped at 6": (
+        method("relu", "return Value(min(max(a.data, 0), 6), (a, 0 < a.data < 6))", "a"),
+        "4", "should be 1000, but is 6"),
+    "exp capped": (
+        method("exp", "e = math.exp(min(a.data, 6)); return Value(e, (a, e))", "a"), "4", "Value(9.0)"),
     "relu is None at 0": (
         method("relu", "return a if a.data > 0 else a * 0 if a.data < 0 else None", "a"),
         "4", "a = Value(0.0); y = a.relu()"),
@@ -231,8 +238,8 @@ WRONG = {
         "    def back(): a.grad += y.data / a.data * y.grad\n"
         "    y._backward = back; return y\nNumber.relu = relu",
         "4", "ZeroDivisionError"),
-    "tanh to 4 decimals": (rounded_tanh(4), "46", "forward value is wrong"),
-    "exp returns a float": (method("exp", "return math.exp(a.data)", "a"), "4", "its new node"),
+    "tanh to 4 decimals": (rounded_tanh(4), "46", "value is wrong"),
+    "exp returns a float": (method("exp", "return math.exp(a.data)", "a"), "4", "or a plain number"),
     "tanh's slope": (
         method("tanh", "return Value(math.tanh(a.data), (a, 1 - a.data ** 2))", "a"),
         "46", "Fault in tanh"),
@@ -240,7 +247,7 @@ WRONG = {
     "level by level": (backward(LEVEL_BY_LEVEL), "5", "again and again"),
     "no sort": (backward(UNSORTED), "5", "wrong order"),
     "recursion": (backward(RECURSIVE), "5", "RecursionError"),
-    "no seed": (backward(HEAP.replace(", 1.0", ", 0.0")), "5", "seed the output"),
+    "no seed": (backward(HEAP.replace(", 1.0", ", 0.0")), "5", "set the result's grad to 1"),
     "= for +=": (backward(HEAP.replace("grad +=", "grad =")), "5", "Fault in backward()"),
     "never pops": (backward(HEAP.replace("heapq.heappop(heap)", "heap[0]")), "5", "never ends"),
     "equal by value": (solved_but(BY_VALUE.format("Value")), "5", "do not define __eq__"),
@@ -251,7 +258,7 @@ WRONG = {
         backward(HEAP.replace("source.grad +=", "if not hasattr(source, 'old'): source.grad +=")
                  + "    for node in seen: node.old = True"),
         "5", "keep nothing from its last call"),
-    "no bias": (neuron("return sum(w * x for w, x in zip(ws, xs)).tanh()"), "6", "tanh(bias"),
+    "no bias": (neuron("return sum(w * x for w, x in zip(ws, xs)).tanh()"), "6", "must hold the bias"),
     "bias outside": (neuron("return sum(w * x for w, x in zip(ws, xs)).tanh() + b"), "6", "tanh(bias"),
     "relu for tanh": (neuron("return sum((w * x for w, x in zip(ws, xs)), b).relu()"), "6", "tanh(bias"),
     "inputs cut off": (

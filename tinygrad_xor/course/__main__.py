@@ -15,12 +15,13 @@ from ..viz.text import visible
 from . import STEPS
 from .marking import SECONDS, Marks, mark_files
 
+COMMAND = "python -m tinygrad_xor.course"
 WIDTH = 100  # characters of a problem in the table. The CSV has it in full
 
 
 def main(arguments: list[str] | None = None) -> None:
     """Run the command. A mistake in it ends with a message and an error code."""
-    parser = argparse.ArgumentParser("python -m tinygrad_xor.course", description=__doc__)
+    parser = argparse.ArgumentParser(COMMAND, description=__doc__)
     add = parser.add_argument
     add("paths", nargs="*", type=Path, metavar="PATH", help="a file, or a folder of .py files")
     add("--start", type=Path, metavar="engine.py", help="write the starter to this new file")
@@ -54,7 +55,7 @@ def write_starter(path: Path) -> None:
         raise ValueError(f"{path} would hide Python's own module {path.stem}: choose another name")
     with open(path, "xb") as file:  # never over an existing file
         file.write(files(__package__).joinpath("starter.py").read_bytes())
-    print(f"Wrote {path}. Fill in step 1, and run the file to have it marked.")
+    print(f"Wrote {path}. Fill in step 1, and have it marked with: {COMMAND} {path}")
 
 
 def find_files(paths: list[Path]) -> dict[str, Path]:

@@ -1,7 +1,11 @@
 """Write your own autodiff. docs/course.md has the six steps.
 
-Fill in one step at a time, and run this file to have your work marked. Each operation returns a
-new Number, and leaves its operands as they are. Keep the names that you find here.
+Fill in one step at a time, and have your work marked with
+
+    python -m tinygrad_xor.course engine.py
+
+Each operation returns a new Number, and leaves its operands as they are. Keep the names that you
+find here.
 """
 
 import itertools

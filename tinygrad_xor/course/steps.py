@@ -14,7 +14,7 @@ from unittest.mock import patch
 
 from ..testing.grader.engines import BACKWARD, Grader
 from ..testing.grader.forms import METHOD_OF, fill
-from ..testing.grader.probes import EndlessError, Engine, agrees, spell, watched
+from ..testing.grader.probes import EndlessError, Engine, Tolerance, spell, watched
 from . import starter
 
 Number = Any  # an instance of the student's class, which may be anything at all
@@ -29,8 +29,10 @@ OPERATIONS = {
     4: ["a.exp()", "a.tanh()", "a.relu()"],
 }
 IN_A_NEURON = ["a + b", "a * b", "a.tanh()"]
-TOLERANCE = 1e-5  # for one operation: room for rounding, even where a formula magnifies it
-NETWORK_TOLERANCE = 1e-4  # a neuron adds up and multiplies the errors of its operations
+# The course forgives rounding, which check_engine does not.
+IN_ONE_OPERATION = Tolerance(1e-5, 1e-5)
+IN_STEP_6 = Tolerance(1e-4, 1e-4)  # a neuron adds up and multiplies the errors of its operations
+IN_GRAPHS = Tolerance(1e-3, 1e-3)  # a fault in backward() loses or doubles a whole term
 WEIGHTS = [0.5, -0.7, 0.2, 0.9, -0.4, 0.1]
 INPUTS = [0.6, 1.5, -2.0, 0.3, 0.0, 0.8]
 BIAS = 0.25
@@ -38,7 +40,7 @@ XOR = {(0.0, 0.0): 0.0, (0.0, 1.0): 1.0, (1.0, 0.0): 1.0, (1.0, 1.0): 0.0}
 # At this rate the loss falls in every epoch. At 0.2 it swings, and rounding decides where it ends.
 RATE = 0.125
 EPOCHS = 200
-NEAR_ENOUGH = 0.25  # to each target of XOR. A right engine comes within 0.14
+NEAR_ENOUGH = Tolerance(0, 0.25)  # to each target of XOR. A right engine comes within 0.14
 
 
 class Steps:
@@ -69,7 +71,7 @@ class Steps:
         return with_starters if with_own and self.has_edges else with_own
 
     def grader(self, forms: list[str]) -> Grader:
-        return Grader(Engine(self.Number), forms, TOLERANCE)
+        return Grader(Engine(self.Number, tolerance=IN_ONE_OPERATION), forms, IN_GRAPHS)
 
     def working_joiners(self) -> list[str]:
         """Return those of a + b and a * b that have passed. They join nodes into larger graphs."""
@@ -94,9 +96,17 @@ class Steps:
         if set(forms) <= set(report.passed):
             return ""
         reasons = []
-        if lacking := [form for form in forms if form in report.skipped]:
-            example = grader.mismatch(f"y = {lacking[0]}")
-            reasons.append(f"Still to do: {', '.join(lacking)}.\n    {example}")
+        to_do = []
+        for form in forms:
+            if form in report.skipped:
+                example = grader.mismatch(f"y = {form}")
+                if pointer := self.earlier_fault(grader.engine.lines, step):
+                    reasons.append(f"{example}{pointer}")
+                else:
+                    to_do.append(form)
+        if to_do:
+            example = grader.mismatch(f"y = {to_do[0]}")
+            reasons.append(f"Still to do: {', '.join(to_do)}.\n    {example}")
         for fault in report.faults:
             pointer = self.earlier_fault({fault.method, *grader.built_on[fault.method]}, step)
             reasons.append(f"{fault.mismatch}{pointer}" if pointer else str(fault))
@@ -159,7 +169,7 @@ class Steps:
 
     def check_plus_equals(self) -> str:
         if not hasattr(self.Number, "__iadd__"):
-            return ""  # Python falls back on +
+            return ""  # Python falls back on +, and the probes could fail only by step 5's faults
         grader = self.grader(["a + b"])
         return "\n".join(map(str, grader.grade([], grader.in_place).faults))
 
@@ -174,16 +184,24 @@ class Steps:
             call = f"neuron({ws}, {BIAS}, {xs}), on Numbers,"
             right = math.tanh(BIAS + sum(w * x for w, x in zip(ws, xs)))
             if not isinstance(out, self.Number):
-                return f"{call} should return a Number, but returns {out!r}."
+                return (
+                    f"{call} should return a Number, but returns {out!r}.\n    Likely cause: the "
+                    "return statement is missing, or it uses math.tanh in place of your own tanh."
+                )
             if not all_agree([out.data], [right]):
-                return f"{call} should be tanh(bias + weighted sum) = {right:g}, not {out.data}."
+                return (
+                    f"{call} should be tanh(bias + weighted sum) = {right:g}, not {out.data}.\n"
+                    "    Likely cause: the sum must hold the bias and every weight * input, once "
+                    "each, and tanh must be taken of that whole sum."
+                )
             out.backward()
             grads = [leaf.grad for leaf in [bias, *weights, *inputs]]
             slope = 1 - right**2
             if not all_agree(grads, [slope * factor for factor in [1, *xs, *ws]]):
                 return (
-                    f"{call} has the right value, but wrong gradients. They reach the bias, the "
-                    "weights and the inputs only if you compute with those, and not their .data."
+                    f"{call} has the right value, but wrong gradients.\n"
+                    "    Likely cause: it computes with the .data of the bias, a weight or an "
+                    "input, in place of the Number itself."
                 )
         return ""
 
@@ -199,8 +217,8 @@ class Steps:
             if not all_agree(found, right):
                 return (
                     f"descend(x * y * c, [x, y], {rate}) should move x, y and c from {start} to "
-                    f"{right}, not to {found}. Call backward() once, {hint}, and use the rate "
-                    "that is given."
+                    f"{right}, not to {found}.\n    Likely cause: descend must call backward() "
+                    f"once, {hint}, and use the rate that is given."
                 )
         return ""
 
@@ -246,6 +264,6 @@ def attempt(action: Callable[[], str | None], file: str) -> str:
 
 
 def all_agree(
-    found: Iterable[object], right: Iterable[float], tolerance: float = NETWORK_TOLERANCE
+    found: Iterable[object], right: Iterable[float], tolerance: Tolerance = IN_STEP_6
 ) -> bool:
-    return all(agrees(x, y, tolerance) for x, y in zip(found, right))
+    return all(map(tolerance.allows, found, right))

@@ -1,5 +1,6 @@
 import json
 import math
+import random
 import sys
 
 import micrograd.engine
@@ -228,6 +229,7 @@ ROUNDED_EXP = unary(lambda x: math.exp(round(x, 4)), lambda x, y: y)
         ({"__add__": add_only_ints}, "__add__", "raises"),
         ({"relu": unary(lambda x: max(x, 0) if x else 1, lambda x, y: x > 0)}, "relu", "forward"),
         ({"backward": backward_to_depth_four}, "backward()", "order"),
+        ({"relu": unary(lambda x: min(max(x, 0), 6), lambda x, y: x == y)}, "relu", "forward"),
         ({"sinh": unary(math.sinh, lambda x, y: y)}, "sinh", "rule"),
         ({"__mul__": mul_with(lambda a, b, out: b * out.grad)}, "__mul__", "wrapped"),
         ({"__mul__": mul_with(lambda a, b, out: b.data)}, "__mul__", "chain"),
@@ -260,12 +262,43 @@ def test_an_endless_loop_on_one_line_is_stopped():
     assert findings(report) == [("backward()", "endless")]
 
 
-def test_rounding_to_eight_decimals_passes_and_to_six_does_not():
+def test_rounding_to_twelve_decimals_passes_and_coarser_rounding_is_named():
     def report(decimals):
         tanh = unary(lambda x: round(math.tanh(x), decimals), lambda x, y: 1 - y * y)
         return check_engine(variant(tanh=tanh))
 
-    assert report(8).ok and findings(report(6)) == [("tanh", "forward")]
+    assert report(12).ok
+    assert [fault.cause for fault in report(8).faults] == ["inexact"]
+    assert findings(report(6)) == [("tanh", "forward")]
+
+
+@pytest.mark.parametrize("error", [1e-4, 1e-5])
+@pytest.mark.parametrize("where", ["upstream", "sum", "large graphs"])
+def test_a_small_error_that_no_operation_shows_alone_is_a_fault(where, error):
+    class Inexact(Tiny):
+        def back(self, upstream=1.0, depth=0):
+            if where == "sum" and self.slope:
+                self.slope *= 1 + error
+            self.slope = (self.slope or 0) + upstream
+            if (where, depth) in [("upstream", 1), ("large graphs", 4)]:
+                upstream *= 1 + error
+            for node, slope in self.edges:
+                node.back(slope * upstream, depth + 1)
+
+    assert [fault.cause for fault in check_engine(Inexact, **NAMES).faults] == ["inexact"]
+
+
+def test_an_order_that_changes_from_run_to_run_is_not_blamed_on_an_operation():
+    rng = random.Random(0)
+
+    def backward(self):
+        nodes, self.grad = [self], 1
+        for node in nodes:
+            nodes += [child for child in node._prev if child not in nodes]
+        for node in rng.sample(nodes, len(nodes)):
+            node._backward()
+
+    assert findings(check_engine(variant(backward=backward))) == [("backward()", "order")]
 
 
 def test_what_is_built_on_a_fault_is_listed_under_it_and_earns_no_mark():

@@ -11,9 +11,15 @@ FUNCTIONS = "relu tanh exp log sigmoid sqrt sin cos tan atan log1p softplus"
 RARE = "asin acos sinh cosh asinh acosh atanh expm1 log2 log10 erf erfc lgamma"
 # Engines define these in different ways, so their slopes are held against their own values.
 UNSETTLED = {
-    **{name: [f"a.{name}()"] for name in ("gelu", "silu", "swish", "selu", "mish")},
-    **{name: [f"a.{name}()", f"a.{name}(0.1)"] for name in ("leaky_relu", "elu")},
-    **{name: [f"a.{name}(-1, 1)"] for name in ("clip", "clamp")},
+    "gelu": ["a.gelu()"],
+    "silu": ["a.silu()"],
+    "swish": ["a.swish()"],
+    "selu": ["a.selu()"],
+    "mish": ["a.mish()"],
+    "leaky_relu": ["a.leaky_relu()", "a.leaky_relu(0.1)"],
+    "elu": ["a.elu()", "a.elu(0.1)"],
+    "clip": ["a.clip(-1, 1)"],
+    "clamp": ["a.clamp(-1, 1)"],
 }
 # The forms of each method, in the order in which an engine is usually written.
 FORMS = {

@@ -13,7 +13,6 @@ from functools import cache
 from itertools import product
 from math import isclose
 from numbers import Real
-from operator import methodcaller
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
@@ -28,9 +27,6 @@ POINTS: list[Point] = [
     {"a": -1.3, "b": 0.4, "c": -2.5, "d": 0.8},
     {"a": 0.7123456543, "b": 0.9345654321, "c": 1.2, "d": -0.4},  # to show up any rounding
 ]
-# Accuracy is judged on each operation alone. A larger graph magnifies the rounding that was
-# allowed there, while a fault in its walk loses or doubles a whole term. So three digits will do.
-THREE_DIGITS = 1e-3
 LARGEST_INPUT = 40  # beyond it, a textbook formula may overflow, and that is no fault
 MAX_LINES = 2_000_000  # a probe that runs more lines of Python than this will never end
 UNSETTLED_CALL = re.compile(rf"\.({'|'.join(UNSETTLED)})\(")  # such as ".gelu("
@@ -39,6 +35,22 @@ JUMP_TO_ITSELF = bytes([dis.opmap["JUMP_BACKWARD"], 1])  # all of `while True: p
 
 class EndlessError(BaseException):
     """Stops an engine that loops. It is no `Exception`, which the engine might catch."""
+
+
+class Tolerance(NamedTuple):
+    """How far off a number may be: by this share of its size, or by this amount."""
+
+    relative: float
+    absolute: float
+
+    def allows(self, found: object, right: float) -> bool:
+        return isinstance(found, Real) and isclose(
+            found, right, rel_tol=self.relative, abs_tol=self.absolute
+        )
+
+
+SEVEN_DIGITS = Tolerance(1e-7, 1e-8)  # room for any formula in float64
+THREE_DIGITS = Tolerance(1e-3, 1e-4)  # and in float32
 
 
 class Mismatch(NamedTuple):
@@ -111,25 +123,24 @@ def watched(max_lines: int = MAX_LINES) -> Iterator[list[str]]:
 
 @dataclass
 class Engine:
-    """A class to be graded, and the names of its attributes."""
+    """A class to be graded, the names of its attributes, and the limits that it is held to."""
 
     make: Callable[[float], Any]
     data: str = "data"
     grad: str = "grad"
     backward: str = "backward"
+    tolerance: Tolerance = SEVEN_DIGITS
     max_lines: int = MAX_LINES
     lines: Sequence[str] = ()  # of the latest probe, from watched()
 
     def run(self, code: str, point: Point, backward: bool = True) -> dict[str, Any]:
-        """Return the value of y and the gradients of the leaves, or else y, if it is no node.
-
-        Beside the leaves, the code may use `grad`, the attribute's name, and `backward(node)`.
-        """
+        """Return the value of y and the gradients of the leaves, or else y, if it is no node."""
         names = leaves(code)
-        compiled = _compiled(code)
+        in_its_own_words = re.sub(r"\b(grad|backward)\b", lambda word: getattr(self, word[0]), code)
+        compiled = _compiled(in_its_own_words)
         with watched(self.max_lines) as self.lines:
             inputs = {name: self.make(point[name]) for name in names}
-            scope = inputs | {"grad": self.grad, "backward": methodcaller(self.backward)}
+            scope = dict(inputs)
             exec(compiled, scope)
             y = scope["y"]
             if type(y) not in map(type, inputs.values()) and not hasattr(y, self.grad):
@@ -144,11 +155,7 @@ class Engine:
         return found
 
     def mismatch(
-        self,
-        *codes: str,
-        points: Sequence[Point] = POINTS,
-        backward: bool = True,
-        tolerance: float = THREE_DIGITS,
+        self, *codes: str, points: Sequence[Point] = POINTS, backward: bool = True
     ) -> Mismatch | None:
         """Run each probe at each point, and return the first on which this engine is wrong."""
         for code, point in product(codes, points):
@@ -161,23 +168,23 @@ class Engine:
                 if "y" in found:
                     return Mismatch(code, point, "y", found["y"])
                 if is_unsettled and backward:
-                    expected = self.measured_slopes(code, point, tolerance)
+                    expected = self.measured_slopes(code, point)
             except EndlessError as error:
                 raise EndlessError(Mismatch(code, point, "raises", error)) from None
             except (Exception, SystemExit) as error:
                 return Mismatch(code, point, "raises", error)
             for what, right in expected.items():
-                if not agrees(found[what], right, tolerance):
+                if not self.tolerance.allows(found[what], right):
                     return Mismatch(code, point, what, found[what], right)
         return None
 
-    def measured_slopes(self, code: str, point: Point, tolerance: float) -> dict[str, float]:
+    def measured_slopes(self, code: str, point: Point) -> dict[str, float]:
         """Measure how fast this engine's own y moves with each leaf, by a central difference."""
         slopes = {}
         for leaf in leaves(code):
             x = point[leaf]
             # The error grows with the step's square, which this holds far below the tolerance.
-            step = tolerance**0.5 / 10 * max(1, abs(x))
+            step = self.tolerance.relative**0.5 / 10 * max(1, abs(x))
             low, high = [
                 self.run(code, point | {leaf: moved}, backward=False)["y.data"]
                 for moved in (x - step, x + step)
@@ -186,16 +193,11 @@ class Engine:
         return slopes
 
 
-def agrees(found: object, right: float, tolerance: float = THREE_DIGITS) -> bool:
-    """Say whether `found` is a number within the tolerance, which is relative beyond 1."""
-    return isinstance(found, Real) and isclose(found, right, rel_tol=tolerance, abs_tol=tolerance)
-
-
 @cache
 def right_answers(code: str, backward: bool, **point: float) -> dict[str, float]:
     """Run a probe on our engine. Return nothing where any answer will do."""
     inputs = {name: Value(point[name]) for name in leaves(code)}
-    scope: dict[str, Any] = inputs | {"grad": "grad", "backward": Value.backward}
+    scope: dict[str, Any] = dict(inputs)
     try:
         exec(_compiled(code), scope)
         y = scope["y"]
