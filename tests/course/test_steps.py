@@ -58,6 +58,20 @@ def test_what_is_built_on_a_fault_points_back_to_its_step(mark):
         assert "This calls __mul__, which fails step 1" in reason and "Fault in" not in reason
 
 
+def test_a_written_operation_that_an_earlier_fault_stops_is_not_called_unwritten(mark):
+    only_ints = "b = wrap(b) if isinstance(b, int) else b; return node(a.data * b.data"
+    source = CLOSURES.replace("b = wrap(b); return node(a.data * b.data", only_ints)
+    failed, problem = mark(source, "123")
+    assert failed == "23" and "Still to do" not in problem
+    assert re.search(r"y = a / 3; [^;]* This calls __mul__, which fails step 2", problem)
+
+
+def test_an_order_that_is_left_to_chance_is_named_as_the_cause(mark):
+    source = MICRO.replace("next(clock)", "0") + "Value.__sub__ = lambda a, b: a + -b"
+    failed, problem = mark(source, "135")
+    assert failed == "5" and "wrong order" in problem
+
+
 def test_a_class_from_another_file_is_marked_with_a_remark(mark, tmp_path, monkeypatch):
     (tmp_path / "a_copy.py").write_text(MICRO)
     monkeypatch.syspath_prepend(tmp_path)
@@ -132,4 +146,4 @@ def test_the_manual_requires_what_the_marker_does():
 
 def test_the_students_page_and_the_starter_lead_to_no_answers():
     for text in (ROOT / "docs" / "course.md").read_text(), STARTER:
-        assert not re.search(r"\]\(|micro\b|teaching\.md", text)
+        assert not re.search(r"\]\(|micro|`tinygrad_xor`|teaching\.md", text)
