@@ -203,6 +203,17 @@ def test_a_perceptron_refuses_what_it_cannot_learn_from():
     assert weights(gate) == [0, 0, 0]
 
 
+@pytest.mark.parametrize(("slots", "name"), [("slope", "slope"), (["__slope"], "_Line__slope")])
+def test_a_parameter_is_found_in_a_slot_however_that_is_declared(slots, name):
+    class Line(Module):
+        __slots__ = slots
+
+    model = Line()
+    assert model.parameters() == []
+    setattr(model, name, Value(2))
+    assert model.state_dict() == {name: 2}
+
+
 def test_parameters_are_found_in_slots_dataclasses_and_other_holders():
     @dataclass(slots=True)
     class Held(Module):

@@ -1,12 +1,12 @@
 """Finding the weights that a model uses, and that no step of training would move."""
 
 import warnings
-from types import FunctionType, MemberDescriptorType, ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from ..compiler.known import LIBRARIES, package_of
 from ..engine import Value, clock, topological_order
-from ..nn.attributes import COMPUTED, Opener, Path, opener_of, spell, walk
+from ..nn.attributes import COMPUTED, Opener, Path, attributes_of, opener_of, spell, walk
 from ..nn.module import Module
 from ..operation import Op
 from ..transforms.trees import flatten
@@ -93,9 +93,8 @@ def _opener_of_anything(holder: type, module: type) -> Opener | None:
 def _all_attributes(thing: object) -> dict[str, Any]:
     """Return an object's attributes, those of its class included."""
     found: dict[str, Any] = {}
-    for owner in [*reversed(type(thing).__mro__[:-1]), thing]:  # all but `object`
-        for name, part in getattr(owner, "__dict__", {}).items():
-            is_slot = type(part) is MemberDescriptorType and owner is not thing
-            if not str(name).startswith("__") and type(part) is not FunctionType:
-                found[name] = getattr(thing, name, None) if is_slot else part
-    return found
+    for owner in reversed(type(thing).__mro__[:-1]):  # all but `object`
+        for name, part in vars(owner).items():
+            if not name.startswith("__") and type(part) is not FunctionType:
+                found[name] = part
+    return found | attributes_of(thing)
