@@ -16,6 +16,16 @@ VERSION_1 = DATA / "model-version-1.json"
 TEXT = VERSION_1.read_text()
 
 
+def test_a_model_that_a_file_fills_forgets_the_order_of_its_old_targets(tmp_path):
+    ys = pd.DataFrame(XS, columns=["u", "v"])
+    fit(model := MLP(2, [2], seed=0), XS, ys, epochs=1)
+    fit(other := MLP(2, [2], seed=1), XS, ys[["v", "u"]], epochs=1)
+    other.save(tmp_path / "other.json")
+    model.load(tmp_path / "other.json")
+    resumed = [fit(each, XS, ys[["v", "u"]], epochs=2).loss for each in (model, other)]
+    assert resumed[0] == resumed[1]
+
+
 def test_the_version_1_file_opens_whole():
     state = random.getstate()
     model = MLP.load(VERSION_1)
