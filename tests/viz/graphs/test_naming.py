@@ -97,6 +97,20 @@ def test_each_name_that_the_paths_of_a_weight_use_has_its_number(engine):
         assert in_text(text) == {name: everything[name] for name in used}
 
 
+@pytest.mark.parametrize("engine", [tx, micro])
+@pytest.mark.parametrize(
+    "build", [lambda y: (1 - y) * 3, lambda y: y - 0.5, lambda y: y * -1, lambda y: (y - 1) ** 3]
+)
+def test_a_number_beside_a_neuron_is_no_target_unless_their_difference_is_squared(engine, build):
+    result = build(network(engine)([1, 2]))
+    for named in (
+        in_text(explain(result)),
+        in_picture(draw_dot(result)),
+        on_page(walkthrough(result)),
+    ):
+        assert "L1.N0.sum" in named and "target" not in named
+
+
 def test_a_label_is_never_lost_to_a_name_that_is_made_up():
     text = explain(tx.MLP(1, [1])([2]) + Value(7, label="x0"))
     assert "  x0#2 = 2\n" in text and "  x0 = 7\n" in text

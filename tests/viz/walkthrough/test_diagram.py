@@ -27,7 +27,9 @@ def test_a_networks_parts_are_grouped_and_named():
     assert len(titles(groups, "weight")) == 4 * 41 and titles(groups, "cut") == []
 
 
-@pytest.mark.parametrize("loss", [tx.mse, tx.bce_with_logits, tx.hinge, tx.cross_entropy])
+@pytest.mark.parametrize(
+    "loss", [tx.mse, tx.bce_with_logits, tx.half_squared_error, tx.cross_entropy]
+)
 def test_the_target_of_each_loss_is_found(loss):
     model = MLP(2, [3 if loss is tx.cross_entropy else 1], bias=False)
     assert titles(drawn(loss(model([1, 2]), 1)), "target") == ["target"]

@@ -8,7 +8,7 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
-from ...ops import DOT, MUL, SUB
+from ...ops import DOT, POW, SUB
 from .nodes import Node, neuron_name
 
 _WEIGHT_OR_BIAS = re.compile(r"(?P<owner>.*\.)?(?P<letter>[wb])\d*")
@@ -96,19 +96,19 @@ def find_weights(nodes: list[Node]) -> list[Node]:
 
 
 def find_targets(nodes: list[Node], units: list[Unit]) -> list[Node]:
-    """List the given numbers that a loss compares with a prediction."""
+    """List the given numbers that a loss compares with a prediction.
+
+    A difference alone is no loss: the 1 of a gate, `1 - neuron(x)`, is just a number.
+    """
     predictions = {unit.out for unit in units}
     targets = []
     for node in nodes:
-        inputs = node.inputs
         if str(node.op) in _LOSSES_ON_CLASSES:
-            second_half = inputs[len(inputs) // 2 :]
+            second_half = node.inputs[len(node.inputs) // 2 :]
             # Of a list with a 1 for the right class, the zeros are left out.
             targets += [x for x in second_half if x.data or len(second_half) == 1]
-        elif predictions.isdisjoint(inputs):
-            continue
-        elif node.op is SUB:
-            targets += inputs
-        elif node.op is MUL:  # the hinge loss multiplies by a target of 1 or -1
-            targets += [x for x in inputs if abs(x.data) == 1]
+        elif node.op is POW and node.numbers[1] == 2:
+            error = node.inputs[0]
+            if error.op is SUB and predictions.intersection(error.inputs):
+                targets += error.inputs
     return [x for x in dict.fromkeys(targets) if not x.op and x.role != "weight"]
