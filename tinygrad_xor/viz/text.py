@@ -1,7 +1,10 @@
 """How numbers and labels are spelled, in every picture and explanation."""
 
 import re
+from math import prod
 
+DIGITS = 6  # significant ones, in all but the pictures that are short of room
+TOO_MANY_DIGITS = 17  # a float holds about 16
 MAX_LABEL = 1000  # characters
 WRITTEN_IN_FULL = 1e7  # below this, 12345 reads better than 1.234e+04
 
@@ -18,16 +21,26 @@ def visible(label: object) -> str:
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
-def number(x: float, digits: int = 6) -> str:
+def number(x: float, digits: int = DIGITS) -> str:
     """Round to significant digits, so that 1e-06 never shows as 0."""
     if 10**digits <= abs(x) < WRITTEN_IN_FULL:
         return f"{x:.0f}"
     return f"{x:z.{digits}g}"  # the z turns -0 into 0
 
 
-def factor(x: float, digits: int = 6) -> str:
+def factor(x: float, digits: int = DIGITS) -> str:
     """Spell a number that stands after an operator."""
     return f"({number(x, digits)})" if x < 0 else number(x, digits)
+
+
+def factors(xs: list[float]) -> list[str]:
+    """Spell the factors of a product, with as many digits as a calculator needs to arrive at it."""
+    product = number(prod(xs))
+    for digits in range(DIGITS, TOO_MANY_DIGITS):
+        as_shown = [float(number(x, digits)) for x in xs]
+        if number(prod(as_shown)) == product:
+            break
+    return [factor(x, digits) for x in xs]
 
 
 def bracketed(name: str) -> str:

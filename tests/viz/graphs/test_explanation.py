@@ -102,6 +102,17 @@ def test_the_eight_largest_paths_are_listed_and_the_rest_are_added_up():
     assert total == "dv1/dx = (-9) + 3 + 4 + 5 + 6 + 7 + 8 + 10 + 3 = 37"
 
 
+def test_a_calculator_gives_each_digit_of_a_paths_product():
+    model = MLP(2, [3, 3, 1], seed=0)
+    loss = (model([0.3, -0.7]) - 1) ** 2
+    for weight in model.layers[0].parameters():
+        paths = [line for line in lines_of(loss, weight) if line.startswith("dv2/dv1 * ")]
+        assert len(paths) == 3
+        for line in paths:
+            _, factors, product = line.split(" = ")
+            assert f"{eval(factors):g}" == product
+
+
 def scores():
     return [Value(math.log(k), label=name) for k, name in zip([1, 3, 4], "abc")]
 

@@ -127,6 +127,21 @@ def test_the_paths_of_each_weight_add_up_to_its_gradient(network):
         assert ("the rest of 16 paths" in str(sums)) == is_in_first_layer
 
 
+def test_a_calculator_gives_each_digit_of_a_paths_product(network):
+    paths = [path for about in network[2].values() for path in about.get("paths", [])]
+    assert len(paths) > 400
+    for *_, factors, product in paths:
+        assert f"{eval(factors):zg}" == product
+
+
+def test_the_line_of_a_long_path_is_cut_short():
+    y = Value(1, label="x")
+    for _ in range(50):
+        y = y * 2
+    [[*_, factors, product]] = played(y)[1]["x"]["paths"]
+    assert factors == "2 * " * 40 + "..." and product == f"{2**50:g}"
+
+
 def test_a_rule_that_rounding_spoils_says_so():
     assert "safer" in played(Value(20).tanh())[0][-2]["note"]
     assert played(Value(2).tanh())[0][-2]["note"] == ""

@@ -272,7 +272,7 @@ def test_a_weight_chosen_in_a_row_stays_legible_there_and_its_rows_add_up(visit,
     assert len(lines) == 8
     for line in lines:
         factors, result = line.split(": ")[1].split(" = ")
-        assert eval(factors) == relatively(float(result), 2e-5)
+        assert f"{eval(factors):zg}" == result
 
     page.click("#dismiss")
     expect(weight).to_be_in_viewport(ratio=1)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from heapq import nlargest
 from math import isclose, isfinite
 from typing import Any, NamedTuple
@@ -154,6 +154,13 @@ class Paths:
                 longer = [Path(product * step.slope, step, i) for i, product in enumerate(products)]
                 every = self.largest[x] + longer
                 self.largest[x] = nlargest(MAX_PATHS, every, key=lambda path: abs(path.product))
+
+    def steps_along(self, path: Path) -> Iterator[Step]:
+        """Follow a path from its end to the output."""
+        yield path.step
+        while self.largest[path.step.node]:  # only the output has no path that leads to it
+            path = self.largest[path.step.node][path.rest]
+            yield path.step
 
     def has_others(self, node: Node) -> bool:
         """Say whether more paths lead to a node than the `largest`."""

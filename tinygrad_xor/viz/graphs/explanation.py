@@ -5,8 +5,8 @@ from typing import TypeVar
 
 from ...plumbing.floats import describe
 from ...plumbing.settings import read_count
-from ..text import bracketed, factor, number
-from .backward import Backward, Path, Paths, Step, surprise
+from ..text import bracketed, factor, factors, number
+from .backward import Backward, Paths, Step, surprise
 from .formulas import FEW, formula, grad, value_of
 from .naming import Graph
 from .nodes import Node
@@ -123,7 +123,7 @@ def _by_paths(backward: Backward, wrt: Node) -> list[str]:
         return [f"Every path has a flat edge, so {whole} = 0"]
 
     paths = Paths(backward)
-    steps_of = {path: _steps_along(path, paths) for path in paths.largest[wrt]}
+    steps_of = {path: list(paths.steps_along(path))[::-1] for path in paths.largest[wrt]}
     from_left_to_right = sorted(steps_of, key=lambda path: [s.position for s in steps_of[path]])
     lines = [_product_along(steps_of[path], path.product) for path in from_left_to_right]
     products = [path.product for path in from_left_to_right]
@@ -151,19 +151,11 @@ def _by_paths(backward: Backward, wrt: Node) -> list[str]:
     return sections
 
 
-def _steps_along(path: Path, paths: Paths) -> list[Step]:
-    """List the steps of a path, from the output back."""
-    steps = [path.step]
-    while paths.largest[path.step.node]:  # only the output has no path that leads to it
-        path = paths.largest[path.step.node][path.rest]
-        steps.append(path.step)
-    return steps[::-1]
-
-
 def _product_along(steps: list[Step], product: float) -> str:
     symbols = " * ".join(_spelled(steps, Step.derivative, MAX_FACTORS, "..."))
-    slopes = " * ".join(_spelled(steps, lambda step: factor(step.slope), MAX_FACTORS, "..."))
-    working = f"{symbols} = {slopes}" if len(steps) > 1 else symbols
+    slopes = factors([step.slope for step in steps])
+    numbers = " * ".join(_spelled(slopes, str, MAX_FACTORS, "..."))
+    working = f"{symbols} = {numbers}" if len(steps) > 1 else symbols
     return f"{working} = {number(product)}"
 
 

@@ -4,20 +4,22 @@ A nudge is no estimate: the recorded operations are run again, so it is a true t
 """
 
 from collections import defaultdict
+from itertools import islice
 from math import floor, inf, log10
 
-from ..graphs.backward import Backward, Paths, Step, surprise
+from ..graphs.backward import Backward, Path, Paths, Step, surprise
 from ..graphs.formulas import grad
 from ..graphs.nodes import Node
 from ..graphs.rules import Row
 from ..graphs.view import View
-from ..text import factor, number, visible
+from ..text import factor, factors, listed, number, visible
 from .frames import Frames, Json, marked, row
 
 NUDGES = (-0.1, -0.01, -0.001, 0.001, 0.01, 0.1)
 LARGE = 100  # from here on a nudge grows with the number, or the digits shown would hide it
 MORE_DIGITS = 9  # of two results, so that their difference shows
 MAX_NUDGE_WORK = 150_000  # inputs times edges: about a second
+MAX_FACTORS = 40  # on a path's line. Opening the path lists them all
 PLAIN = "This is a plain number and not a Value, so backward() gives it no gradient."
 
 
@@ -46,7 +48,6 @@ class Details:
         return {
             "user": self.view.ids[step.node],
             "occasion": step.node.occasion,
-            "slope": factor(step.slope),
             "rule": row(step.derivative(), *stages[:1], number(step.slope)),
         }
 
@@ -77,26 +78,32 @@ class Details:
         return about
 
     def _paths(self, node: Node, total: float) -> Json:
-        """List a node's largest paths, each by its first edge, and add them all up."""
+        """List a node's largest paths, and add them all up."""
         largest = self.paths.largest[node]
-        listed = [[self.view.edge_ids[p.step.edge], p.rest, number(p.product)] for p in largest]
         products = [path.product for path in largest]
         others = (
             f"the rest of {self.paths.count(node)} paths" if self.paths.has_others(node) else ""
         )
-        return {"paths": listed, "sum": _add_up(products, total, others)}
+        return {"paths": list(map(self._path, largest)), "sum": _add_up(products, total, others)}
+
+    def _path(self, path: Path) -> tuple[str, int, str, str]:
+        """Return a path's first edge, how it goes on from there, its factors and its product."""
+        steps = islice(self.paths.steps_along(path), MAX_FACTORS + 1)  # one more brings the dots
+        slopes = factors([step.slope for step in steps])
+        working = listed(slopes, MAX_FACTORS, " * ")
+        return self.view.edge_ids[path.step.edge], path.rest, working, number(path.product)
 
     def _shares(self, node: Node, total: float) -> Json:
         """List what each use of a node adds to its gradient, by the frame that shows it."""
         steps = self.arrivals[node]
         drawn = [step for step in steps if step.edge in self.frames.index_of]
-        listed = [
+        lines = [
             [self.frames.index_of[s.edge], f"{s.node.name}: {s.product()} = {number(s.share)}"]
             for s in drawn
         ]
         shares = [step.share for step in drawn]
         others = "the uses that are left out" if len(drawn) < len(steps) else ""
-        return {"shares": listed, "total": _add_up(shares, total, others)}
+        return {"shares": lines, "total": _add_up(shares, total, others)}
 
     def _nudge(self, leaf: Node, slope: float, by: float) -> Json:
         """Set what the gradient foretells beside what really happens."""

@@ -215,7 +215,8 @@ function describeShare([index, working]) {
   return item;
 }
 
-// A path is its first edge, which of the next node's paths it goes on by, and its product.
+// A path is its first edge, which of the next node's paths it goes on by, its factors as one
+// line, and its product.
 function describePath(path, isTheOnlyOne) {
   const keys = [];
   let rest = path;
@@ -228,9 +229,9 @@ function describePath(path, isTheOnlyOne) {
     const { user, rule: [symbol, ...stages] } = slopes[key];
     return make("li", button(() => pick(boxOf(user)), make("small", symbol), stages.join(" = ")));
   });
-  const product = keys.map((key) => slopes[key].slope).join(" * ");
-  const working = withOccasion(keys[0], keys.length > 1 ? `${product} =` : "");
-  const summary = make("summary", `${working} `, make("b", path[2]));
+  const [, , line, product] = path;
+  const working = withOccasion(keys[0], keys.length > 1 ? `${line} =` : "");
+  const summary = make("summary", `${working} `, make("b", product));
   const details = make("details", summary, make("ol", ...factors));
   details.open = isTheOnlyOne;
   summary.onclick = () => { // this comes before the browser opens or closes it
