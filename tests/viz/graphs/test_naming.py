@@ -69,7 +69,7 @@ def test_weights_inputs_targets_and_constants_each_look_like_what_they_are():
         by_colour.setdefault(colour, []).append(name)
     weights = [p.label for p in network(tx).parameters()]
     assert sorted(by_colour.values()) == [weights, ["target"], ["x0", "x1"]]
-    assert re.findall(r"label=([\d.]+) .*plaintext", source) == ["2", "0.5"]
+    assert "v2 = v1 ** 2" in source and "v3 = 0.5 * v2" in source
 
 
 @pytest.mark.parametrize("engine", [tx, micro])

@@ -46,7 +46,12 @@ def test_nodes_show_formula_value_and_gradient_and_edges_show_slopes():
         assert part in shown
     source = draw_dot(y).source
     assert source.count("n0 -> n2") == 2
-    assert re.search(r"\[label=4 .*shape=plaintext", source)
+    assert "v3 = v2 / 4" in source and source.count(" -> ") == 5  # none from the constant
+
+
+def test_every_constant_of_a_wide_operation_is_in_its_formula():
+    y = dot([Value(1, label=name) for name in "abcde"], [2, 3, 4, 5, 6])
+    assert "v1 = 0 + a * 2 + b * 3 + c * 4 + d * 5 + e * 6" in " ".join(texts(draw_dot(y)))
 
 
 def test_a_leaf_that_has_added_up_two_passes_says_so():

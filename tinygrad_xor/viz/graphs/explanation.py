@@ -52,7 +52,7 @@ def explain(value: Original, wrt: Original = None, *, max_lines: int = 40) -> Ex
     backward = Backward(graph.nodes, start)
 
     if start is None or backward.failure:
-        forward = _spelled([x for x in graph.nodes if x.name], _forward_step, max_lines)
+        forward = _spelled(graph.nodes, _forward_step, max_lines)
         steps = _spelled(backward.steps, _backward_step, max_lines)
         sections = [
             _section("Backward pass:", f"{grad(graph.output)} = 1", *steps, backward.failure)
@@ -81,7 +81,7 @@ def _forward_pass_along_the_paths(graph: Graph, backward: Backward, max_lines: i
     def spell(node: Node) -> str:
         return _forward_step(node) if node in on_the_paths else f"{node.name} = {value_of(node)}"
 
-    return _spelled([x for x in graph.nodes if x.name and x in needed], spell, max_lines)
+    return _spelled([x for x in graph.nodes if x in needed], spell, max_lines)
 
 
 def _forward_step(node: Node) -> str:

@@ -9,10 +9,10 @@ from ...plumbing.floats import entries
 from ...plumbing.settings import read_choice
 from ..text import number
 from .backward import Backward
-from .formulas import formula
+from .formulas import MANY, formula
 from .naming import Graph
 from .nodes import Node
-from .picture import BLUE, FILLS, GREY, VERMILION, Picture, lines
+from .picture import BLUE, FILLS, VERMILION, Picture, lines
 from .reading import Original
 from .view import MAX_NODES, View
 
@@ -22,6 +22,8 @@ MAX_LINE = 20  # letters; a longer formula gets a line for each term
 MAX_COLUMNS = 6  # that can be read across a sheet of paper; a longer chain runs down it
 MAX_CURVED_DETOURS = 300  # columns skipped, over all edges; curving 5,000 takes Graphviz minutes
 LEGEND = "The blue number on an arrow from A to B is the local slope dB/dA."
+
+_BREAKS = re.compile(" (?=[=+] )|(?<=,) ")
 
 
 def draw_dot(
@@ -40,7 +42,7 @@ def draw_dot(
     wanted = show if isinstance(show, set | frozenset) else entries(show)
     shown = {read_choice(part, "part to show", {a: a for a in ANSWERS}) for part in wanted}
     graph = Graph(value)
-    view = View(graph, max_nodes, constants=True)
+    view = View(graph, max_nodes)
     has_grads = bool(graph.output.grad)
     surprises = Backward(graph.nodes).surprises() if has_grads and "grad" in shown else {}
     picture = _blank_picture(view)
@@ -49,10 +51,6 @@ def draw_dot(
         return number(x, DIGITS) if part in shown else "?"
 
     for node, key in view.ids.items():
-        if node.role == "constant":
-            bare = {"shape": "plaintext", "fontcolor": GREY, "width": "0", "height": "0"}
-            picture.node(key, number(node.data, DIGITS), margin="0.04", **bare)
-            continue
         data = answer("value", node.data) if node.op else number(node.data, DIGITS)
         label = lines(
             *_formula_in_lines(node),
@@ -80,9 +78,12 @@ def draw_dot(
 
 
 def _formula_in_lines(node: Node) -> list[str]:
-    """Break a long formula before its `=` and before each `+`."""
-    text = formula(node)
-    return re.split(" (?=[=+] )", text) if node.op and len(text) > MAX_LINE else [text]
+    """Break a long formula before its `=` and each `+`, and after each comma.
+
+    It is spelled in full, since it is the only place where its constants show.
+    """
+    text = formula(node, MANY)
+    return _BREAKS.split(text) if node.op and len(text) > MAX_LINE else [text]
 
 
 def _blank_picture(view: View) -> Picture:

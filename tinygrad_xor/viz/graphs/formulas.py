@@ -6,8 +6,8 @@ from ...ops import DOT
 from ..text import bracketed, factor, listed, number, visible
 from .nodes import Node
 
-FEW = 4  # operands that are spelled out in a box, or in a line of `explain`
-MANY = 200  # and in the walkthrough's panel
+FEW = 4  # operands that are spelled out in a box of the walkthrough, or in a line of `explain`
+MANY = 200  # and in the walkthrough's panel, or a box of `draw_dot`
 
 
 def call(op: Op, operands: list[str], most: int) -> str:

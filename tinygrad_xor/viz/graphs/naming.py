@@ -18,7 +18,10 @@ from .reading import Original, read_graph
 
 
 class Graph:
-    """A named copy of the graph that made `output`. Each of its `nodes` comes after its inputs."""
+    """A named copy of the graph that made `output`. Each of its `nodes` comes after its inputs.
+
+    A constant is not among them. It is found only in the `inputs` of the node that uses it.
+    """
 
     def __init__(self, output: Original) -> None:
         self.copies = read_graph(output)  # by the `id` of the original
@@ -26,14 +29,14 @@ class Graph:
         values = list(self.copies.values())
         self.units = find_units(values)
         _merge_and_mark_plain_inputs(self.units)
-        with_plain_numbers = [x for node in values for x in [*node.inputs, node]]
-        self.nodes = list(dict.fromkeys(with_plain_numbers))
-
         for weight in find_weights(values):
             weight.role = "weight"
         _name_neurons(self.units)
         _name_targets(find_targets(values, self.units), values)
-        _give_each_a_distinct_name([x for x in self.nodes if x.role != "constant"])
+
+        in_order = dict.fromkeys(x for node in values for x in [*node.inputs, node])
+        self.nodes = [x for x in in_order if x.role != "constant"]
+        _give_each_a_distinct_name(self.nodes)
 
 
 def _merge_and_mark_plain_inputs(units: list[Unit]) -> None:
@@ -77,9 +80,12 @@ def _give_each_a_distinct_name(nodes: list[Node]) -> None:
     last_number = Counter[str]()
     labels_first = sorted(nodes, key=lambda node: (not node.label, not node.name))
     for node in labels_first:
-        wish = node.name
-        stem = f"{wish}#" if wish else "v" if node.op else "x"
+        if node.name:
+            stem = f"{node.name}#"
+            last_number.setdefault(stem, 1)  # the first of that name goes without its number
+        else:
+            stem = "v" if node.op else "x"
         while node.name in taken:
             last_number[stem] += 1
-            node.name = f"{stem}{last_number[stem] + bool(wish)}"
+            node.name = f"{stem}{last_number[stem]}"
         taken.add(node.name)

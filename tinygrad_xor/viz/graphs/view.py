@@ -11,29 +11,22 @@ EDGES_PER_NODE = 3  # the most on average, since the time for layout goes by the
 
 
 class View:
-    """The nodes and edges nearest the output, with ids that count along the forward pass.
+    """The nodes and edges nearest the output, with ids that count along the forward pass."""
 
-    Without `constants`, those are not drawn, and stand only in the formulas.
-    """
-
-    def __init__(self, graph: Graph, max_nodes: int, *, constants: bool) -> None:
+    def __init__(self, graph: Graph, max_nodes: int) -> None:
         max_nodes = read_count(max_nodes, "max_nodes")
         self.graph = graph
         self.output = graph.output
         self.cut: set[Node] = set()  # the nodes that lack some of their inputs
-        positions = {
-            node: [i for i, x in enumerate(node.inputs) if x.name or constants]
-            for node in graph.nodes
-            if node.name or constants
-        }
 
         shown = {self.output}
         edges: set[Edge] = set()
         queue = deque(shown)  # breadth first, so that what is nearest the output comes first
         while queue:
             node = queue.popleft()
-            for position in positions[node]:
-                source = node.inputs[position]
+            for position, source in enumerate(node.inputs):
+                if not source.name:  # a constant, which stands only in the formula
+                    continue
                 is_new = source not in shown
                 if len(shown) + is_new > max_nodes or len(edges) == EDGES_PER_NODE * max_nodes:
                     self.cut.add(node)
@@ -43,21 +36,15 @@ class View:
                     shown.add(source)
                     queue.append(source)
 
-        in_order = [node for node in graph.nodes if node in shown]
-        self.ids = {node: f"n{i}" for i, node in enumerate(in_order)}
-        self.edge_ids = {
-            (node, i): f"{key}e{i}"
-            for node, key in self.ids.items()
-            for i in positions[node]
-            if (node, i) in edges
-        }
+        nodes = graph.nodes
+        all_edges = [(node, i) for node in nodes for i, x in enumerate(node.inputs) if x.name]
+        self.ids = {node: f"n{i}" for i, node in enumerate(nodes) if node in shown}
+        self.edge_ids = {edge: f"e{i}" for i, edge in enumerate(all_edges) if edge in edges}
         self.left_out = ""
         if self.cut:
-            all_nodes = len(positions)
-            all_edges = sum(map(len, positions.values()))
             self.left_out = (
-                f"Left out, behind the dashed boxes: {all_nodes - len(shown):,} of "
-                f"{all_nodes:,} nodes, {all_edges - len(edges):,} of {all_edges:,} edges. "
+                f"Left out, behind the dashed boxes: {len(nodes) - len(shown):,} of {len(nodes):,} "
+                f"nodes, {len(all_edges) - len(edges):,} of {len(all_edges):,} edges. "
                 "Raise max_nodes to see more."
             )
 

@@ -55,7 +55,7 @@ def walkthrough(value: Original, *, max_nodes: int = MAX_NODES) -> Walkthrough:
     True
     """
     graph = Graph(value)
-    view = View(graph, max_nodes, constants=False)
+    view = View(graph, max_nodes)
     backward = Backward(graph.nodes)
     frames = Frames(view, backward)
     backward.go_on_to_plain_inputs()  # they get no frames, but the reader may ask for their paths
