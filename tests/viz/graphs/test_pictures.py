@@ -28,7 +28,7 @@ def renderer(request):
         pytest.skip("Graphviz's dot is not installed")
     with pytest.MonkeyPatch.context() as patch:
         if request.param == "pygraphviz":
-            patch.setattr(shutil, "which", lambda name: None)
+            patch.setenv("PATH", "")
         yield
 
 
@@ -146,7 +146,7 @@ def test_write_picks_the_format_by_suffix(renderer, tmp_path, suffix, start):
 
 
 def test_without_graphviz_one_line_says_what_to_install_and_files_stay(tmp_path, monkeypatch):
-    monkeypatch.setattr(shutil, "which", lambda name: None)
+    monkeypatch.setenv("PATH", "")
     monkeypatch.setitem(sys.modules, "pygraphviz", None)
     picture, path = draw_dot(expression()), tmp_path / "graph.svg"
     path.write_text("old")

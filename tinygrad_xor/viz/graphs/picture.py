@@ -1,7 +1,6 @@
 """A Graphviz graph that renders with whichever Graphviz is at hand."""
 
 import os
-import shutil
 from pathlib import Path
 from typing import Any, Self
 
@@ -32,8 +31,7 @@ FILLS = {  # pale, and of the same hues as in the walkthrough
 PRINTABLE = {"LR": "10,7.25", "TB": "7.25,10"}
 
 EXTRA = 'the extra tinygrad_xor[draw] (pip install ".[draw]" in the clone)'
-NO_GRAPHVIZ = f"rendering needs Graphviz: install the dot program, or {EXTRA}"
-OTHER_GRAPHVIZ = f"install its neato plugin if it lacks that, or {EXTRA}"
+CURE = f"install Graphviz's dot program with its neato plugin, or {EXTRA}"
 ESCAPES = str.maketrans({"&": "&amp;", '"': "&quot;", "\\": "\\\\"})
 RUN = 500  # characters. DOT reads at most 16,384 bytes at a stretch, and an escape takes up to 6
 
@@ -68,13 +66,11 @@ class Picture(graphviz.Digraph):  # type: ignore[misc]
 
     def pipe(self, format: str | None = None, *args: Any, **options: Any) -> Any:
         """As in `graphviz`. If the system's `dot` is missing or fails, pygraphviz steps in."""
-        problem = NO_GRAPHVIZ
-        if shutil.which("dot"):
-            try:
-                return super().pipe(format, *args, **{"quiet": True} | options)
-            except (graphviz.CalledProcessError, BrokenPipeError) as error:
-                said = os.fsdecode(getattr(error, "stderr", None) or str(error))
-                problem = f"the dot program failed ({' '.join(said.split())}): {OTHER_GRAPHVIZ}"
+        try:
+            return super().pipe(format, *args, **{"quiet": True} | options)
+        except (graphviz.ExecutableNotFound, graphviz.CalledProcessError, BrokenPipeError) as error:
+            said = os.fsdecode(getattr(error, "stderr", None) or str(error))
+            problem = f"rendering needs Graphviz ({' '.join(said.split())}): {CURE}"
         try:
             import pygraphviz
         except ImportError:
