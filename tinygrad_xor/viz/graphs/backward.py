@@ -58,7 +58,7 @@ class Step(NamedTuple):
 class Backward:
     """The `steps` from the last node back to the leaves, or to `wrt`, and the gradients' `totals`.
 
-    If the pass meets an infinite slope, `failure` says so.
+    If the pass meets an infinite slope, `failure` says so, and `stopped_at` is that slope's node.
     """
 
     def __init__(self, nodes: list[Node], wrt: Node | None = None) -> None:
@@ -74,12 +74,14 @@ class Backward:
 
     def _sweep(self, graph: dict[Any, Any]) -> None:
         self.steps: list[Step] = []
+        self.arrivals: dict[Node, list[Step]] = defaultdict(list)  # the steps that end at a node
         self.totals = {self.output: 1.0}
         for node in reversed(graph):
             if node in self.totals:
                 for position, _, _ in graph[node]:
                     step = self._step(node, position)
                     if not isfinite(step.total):
+                        self.stopped_at = node
                         raise failure(node, step.slope)
                     self._take(step)
 
@@ -100,6 +102,7 @@ class Backward:
 
     def _take(self, step: Step) -> None:
         self.steps.append(step)
+        self.arrivals[step.operand].append(step)
         self.totals[step.operand] = step.total
 
     def surprises(self) -> dict[Node, str]:

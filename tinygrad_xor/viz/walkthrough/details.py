@@ -3,7 +3,6 @@
 A nudge is no estimate: the recorded operations are run again, so it is a true test of a gradient.
 """
 
-from collections import defaultdict
 from itertools import islice
 from math import floor, inf, log10
 
@@ -32,12 +31,11 @@ class Details:
         self.frames = frames
         self.paths = Paths(backward, view.edge_ids)
         self.surprises = backward.surprises()
-        self.edges: dict[str, Json] = {}
-        self.arrivals: dict[Node, list[Step]] = defaultdict(list)  # the steps that end at a node
-        for step in backward.steps:
-            self.arrivals[step.operand].append(step)
-            if step.edge in view.edge_ids:
-                self.edges[view.edge_ids[step.edge]] = self._about_edge(step)
+        self.edges = {
+            view.edge_ids[step.edge]: self._about_edge(step)
+            for step in backward.steps
+            if step.edge in view.edge_ids
+        }
         leaves = sum(not node.op for node in view.ids)
         edges = sum(len(node.inputs) for node in view.graph.nodes)
         self.can_nudge = leaves * edges <= MAX_NUDGE_WORK
@@ -95,7 +93,7 @@ class Details:
 
     def _shares(self, node: Node, total: float) -> Json:
         """List what each use of a node adds to its gradient, by the frame that shows it."""
-        steps = self.arrivals[node]
+        steps = self.backward.arrivals[node]
         drawn = [step for step in steps if step.edge in self.frames.index_of]
         lines = [
             [self.frames.index_of[s.edge], f"{s.node.name}: {s.product()} = {number(s.share)}"]

@@ -4,9 +4,6 @@ A frame has a title and rows of working. It also says which values become known,
 change, and which node or edge to light up. All the numbers are text by the time they leave here.
 """
 
-from collections import Counter
-from itertools import pairwise
-from math import isfinite
 from typing import Any
 
 from ..graphs.backward import Backward, Step, surprise
@@ -30,7 +27,7 @@ class Frames(list[Json]):
         self.workings = {node: Working(node, MANY) for node in view.ids if node.op}
         self.index_of: dict[Edge, int] = {}
         self._add_forward_pass()
-        self._add_backward_pass(backward.steps)
+        self._add_backward_pass(backward)
         self._add_end(backward)
 
     def _add(self, phase: str, title: str, **more: Any) -> None:
@@ -65,7 +62,7 @@ class Frames(list[Json]):
         value = ["value", formula(node, MANY), *working.value, marked(value_of(node))]
         return [row(*texts) for texts in [*working.given, value]]
 
-    def _add_backward_pass(self, steps: list[Step]) -> None:
+    def _add_backward_pass(self, backward: Backward) -> None:
         output = self.view.output
         grads = {key: "0" for node, key in self.ids.items() if not node.is_plain}
         grads[self.ids[output]] = "1"
@@ -79,14 +76,10 @@ class Frames(list[Json]):
             grads=grads,
             node=self.ids[output],
         )
-        uses = Counter(step.operand for step in steps)
-        arrived = Counter[Node]()
-        for step in steps:
+        for step in backward.steps:
             x = step.operand
-            arrived[x] += 1
             if step.edge in self.view.edge_ids:
-                which = f"This is share {arrived[x]} of {uses[x]}: one from each use."
-                self._add_step(step, which if uses[x] > 1 else "")
+                self._add_step(step, backward.arrivals[x])
             elif x in self.ids:  # a run of steps whose edges are not drawn makes one frame
                 key = self.ids[x]
                 title = "Gradients arrive from the part that is left out"
@@ -94,11 +87,14 @@ class Frames(list[Json]):
                     self._add("Backward", title, grads={}, node=key, note=self.view.left_out)
                 self[-1]["grads"][key] = number(step.total)
 
-    def _add_step(self, step: Step, which_share: str) -> None:
+    def _add_step(self, step: Step, uses: list[Step]) -> None:
+        """Add the frame of a step, which is one of the `uses` of its operand."""
         node = step.node
         x = step.operand
         working = self.workings[node]
         stages, remark = working.slope(step.position)
+        if len(uses) > 1:
+            remark += f" This is share {uses.index(step) + 1} of {len(uses)}: one from each use."
         names = list(working.names)
         names[step.position] = marked(names[step.position])
         slope = number(step.slope)
@@ -115,7 +111,7 @@ class Frames(list[Json]):
                 ["share", f"slope * {grad(node)}", step.product(), share],
                 ["total", grad(x), "old + share", addition, marked(total)],
             ],
-            note=f"{remark} {which_share}".strip(),
+            note=remark.strip(),
             grads={self.ids[x]: total},
             node=self.ids[x],
             edge=self.view.edge_ids[step.edge],
@@ -124,10 +120,10 @@ class Frames(list[Json]):
 
     def _add_end(self, backward: Backward) -> None:
         if backward.failure:
-            reached = [node for node in reversed(self.ids) if node in backward.totals]
-            steep = (self.ids[node] for node in reached if not all(map(isfinite, node.slopes)))
             title = "There is no finite gradient"
-            self._add("Stopped", title, note=backward.failure, node=next(steep, None))
+            self._add(
+                "Stopped", title, note=backward.failure, node=self.ids.get(backward.stopped_at)
+            )
             return
         note = (
             f"Each grad is now the slope of {self.view.output.name} in that node. Choose a weight "
@@ -149,4 +145,5 @@ def marked(text: str) -> str:
 
 def row(heading: str, *stages: str) -> Row:
     """Make a row of working that does not say the same thing twice."""
-    return [heading, *[a for a, b in pairwise([*stages, ""]) if a != b.strip(MARK)]]
+    by_text = {stage.strip(MARK): stage for stage in stages}  # of two alike, the later one stays
+    return [heading, *by_text.values()]
