@@ -84,7 +84,7 @@ def test_each_rule_of_the_table_is_python_that_gives_the_slope(op):
     )
     y = op(*[Value(x, label=name) for name, x in point.items()])
     p = tx.sigmoid(0.7) if op.name == "bce_with_logits" else 0.7
-    words = {"v1": y.data, "p": p, "target": 0.4, "pi": math.pi, "digamma": scipy.special.digamma}
+    words = {"v1": y.data, "p": p, "target": 0.4, "polygamma": scipy.special.polygamma}
     for text, slope in zip(slopes(y), y.slopes, strict=True):
         _, *working = text.split(" = ")
         for stage in working:
@@ -98,8 +98,8 @@ def test_rules_read_as_in_a_textbook():
     assert slopes(x**2) == ["dv1/dx = 2 * x = 2 * 0.5 = 1"]
     assert slopes(x**-1) == ["dv1/dx = -1 * x ** (-2) = -1 * 0.5 ** (-2) = -4"]
     assert slopes(2**x)[0].startswith("dv1/dx = 2 ** x * log(2) = ")
-    assert slopes(x.erf())[0].startswith("dv1/dx = 2 / sqrt(pi) * exp(-(x ** 2)) = ")
-    assert slopes(x.lgamma()) == ["dv1/dx = digamma(x) = digamma(0.5) = -1.96351"]
+    assert slopes(x.erf())[0].startswith("dv1/dx = 1.12838 * exp(-(x ** 2)) = ")
+    assert slopes(x.lgamma()) == ["dv1/dx = polygamma(0, x) = polygamma(0, 0.5) = -1.96351"]
     assert slopes(ops.IDENTITY(x)) == ["dv1/dx = 1"]
     assert "2 * (a+b)" in slopes(Value(3, label="a+b") ** 2)[0]
     assert "(a+b) ** 2" in slopes(Value(3, label="a+b").atan())[0]

@@ -13,7 +13,7 @@ from ...lists import CROSS_ENTROPY, LOGSUMEXP, SoftmaxOp, softmax
 from ...nn.losses import BCE, BCE_WITH_LOGITS
 from ...ops import DOT, POW, log, sigmoid
 from ..text import bracketed, factor, listed, number
-from .formulas import call, operands, target_class
+from .formulas import call, operands
 from .nodes import Node
 from .reading import ROUNDING
 from .terms import Term, as_term
@@ -109,9 +109,7 @@ class Working:
         remark = ""
         if self.op is CROSS_ENTROPY and position < len(self.names) // 2:
             stages.insert(0, "p - target")
-            right_class = target_class(node)
-            if right_class is not None:
-                remark = f"The target is 1 for class {right_class}, and 0 for the others."
+            remark = "If one class is right, the target is 1 for that class, and 0 for the others."
         if cases:
             remark = f"That is the slope where {' and '.join(dict.fromkeys(cases))}."
 

@@ -6,11 +6,11 @@ import operator
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partialmethod
-from math import log, nan, pi, sqrt
+from math import nan
 from typing import Any
 
 from ...functions.methods import Methods
-from ...functions.special import FLOORDIV, MOD, polygamma
+from ...functions.special import FLOORDIV, MOD
 from ...operation import Op
 from ...ops import ABS, ADD, DIV, MUL, NEG, POW, SUB
 from ..text import factor, number
@@ -18,7 +18,6 @@ from .formulas import MANY, call
 
 BINDING = {ADD: 1, SUB: 1, MUL: 2, DIV: 2, MOD: 2, FLOORDIV: 2, NEG: 3, POW: 4}  # as in Python
 TIGHTEST = 5
-CONSTANTS = {2 / sqrt(pi): "2 / sqrt(pi)", 1 / log(2): "1 / log(2)", 1 / log(10): "1 / log(10)"}
 
 
 class Term(Methods):
@@ -38,9 +37,13 @@ class Term(Methods):
         """Note an operation down. Calling an `Op` leads here, and so do the operators."""
         if op.textbook:  # a careful form, which no reader knows
             return op.textbook(*operands)
-        shorter = _without_zeros_and_ones(op, operands)
-        if shorter is not None:
-            return shorter
+        # The rule for a power often comes to one of these three, which a person would shorten.
+        if op is MUL and _is_just(1, operands[0]):
+            return operands[1]
+        if op is POW and _is_just(1, operands[1]):
+            return operands[0]
+        if op is POW and _is_just(0, operands[1]):
+            return 1.0
         result = Term(nan, cases=self.cases)
         result.op = op
         result.parts = list(map(as_term, operands))
@@ -70,14 +73,10 @@ class Term(Methods):
 
         It gets brackets if it binds less tightly than is `needed`.
         """
-        if in_names and self.value in CONSTANTS and not (needed or self.name):
-            return CONSTANTS[self.value]
         if self.op is None or (not in_names and self.spell() == known):
             if in_names and self.name:
                 return self.name
             return factor(self.value) if needed else number(self.value)
-        if self.op is polygamma and self.parts[0].value == 0:
-            return f"digamma({self.parts[1].spell(in_names, known)})"
         own = BINDING.get(self.op, TIGHTEST)  # and `sides` is what each of its parts needs
         if self.op in (POW, NEG):
             sides = [TIGHTEST, TIGHTEST]
@@ -109,21 +108,6 @@ for _op in ADD, SUB, MUL, DIV, MOD, FLOORDIV, POW:
     _add_operator(_op, "truediv" if _op is DIV else _op.name)
 for _name in "__lt__", "__le__", "__gt__", "__ge__", "__eq__", "__ne__":
     setattr(Term, _name, partialmethod(Term.compare, getattr(operator, _name)))
-
-
-def _without_zeros_and_ones(op: Op, operands: Sequence[Any]) -> Any:
-    """Shorten `0 + x`, `1 * x`, `x ** 1` and their like, as a person would. Else return None."""
-    if op not in (ADD, SUB, MUL, POW):
-        return None
-    left, right = operands
-    if op is MUL and (_is_just(0, left) or _is_just(0, right)):
-        return 0.0
-    if op is POW and _is_just(0, right):
-        return 1.0
-    neutral = 0 if op in (ADD, SUB) else 1
-    if _is_just(neutral, left) and op is not POW:
-        return -right if op is SUB else right
-    return left if _is_just(neutral, right) else None
 
 
 def _is_just(wanted: float, x: Term | float) -> bool:
