@@ -61,7 +61,7 @@ def draw_dot(
         style = "filled,rounded" if node.op else "filled"
         if node in view.cut:
             style += ",dashed"
-        picture.node(key, label, id=key, style=style, fillcolor=FILLS[view.kind(node)])
+        picture.node(key, label, id=key, style=style, fillcolor=FILLS[node.role])
 
     for (node, position), key in view.edge_ids.items():
         source = node.inputs[position]

@@ -28,9 +28,12 @@ class Graph:
         self.output = self.copies[id(output)]
         values = list(self.copies.values())
         self.units = find_units(values)
-        _merge_and_mark_plain_inputs(self.units)
+        for node in values:
+            if node.op:
+                node.role = "output" if node is self.output else "inner"
         for weight in find_weights(values):
             weight.role = "weight"
+        _name_and_merge_inputs(self.units)
         _name_neurons(self.units)
         _name_targets(find_targets(values, self.units), values)
 
@@ -39,25 +42,23 @@ class Graph:
         _give_each_a_distinct_name(self.nodes)
 
 
-def _merge_and_mark_plain_inputs(units: list[Unit]) -> None:
-    """Make a plain number that neurons read an input, with one node for all of those neurons."""
-    shared: dict[tuple[int, str, float], Node] = {}
+def _name_and_merge_inputs(units: list[Unit]) -> None:
+    """Name the leaves that neurons read. A plain number gets one node for all of those neurons."""
+    shared: dict[tuple[str, float], Node] = {}
     for unit in units:
         inputs = unit.total.inputs
-        for position in unit.input_positions:
+        for i, position in enumerate(unit.input_positions):
             x = inputs[position]
+            if not x.op:
+                x.name = x.name or f"x{i}{unit.suffix}"  # from 0, as its weights are
             if x.is_plain:
                 x.role = "input"
-                inputs[position] = shared.setdefault((position, unit.suffix, x.data), x)
+                inputs[position] = shared.setdefault((x.name, x.data), x)
 
 
 def _name_neurons(units: list[Unit]) -> None:
-    """Name each neuron's sum, its output, and the leaves that it reads."""
+    """Name each neuron's sum and its output."""
     for unit in units:
-        for i, position in enumerate(unit.input_positions):
-            x = unit.total.inputs[position]
-            if not x.op:
-                x.name = x.name or f"x{i}{unit.suffix}"  # from 0, as its weights are
         unit.total.name = unit.total.name or f"{unit.name}.sum{unit.suffix}"
         unit.out.name = unit.out.name or f"{unit.name}.out{unit.suffix}"
         unit.total.occasion = unit.occasion

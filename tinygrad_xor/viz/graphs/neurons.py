@@ -111,4 +111,4 @@ def find_targets(nodes: list[Node], units: list[Unit]) -> list[Node]:
             error = node.inputs[0]
             if error.op is SUB and predictions.intersection(error.inputs):
                 targets += error.inputs
-    return [x for x in dict.fromkeys(targets) if not x.op and x.role != "weight"]
+    return [x for x in dict.fromkeys(targets) if x.role in ("input", "constant")]

@@ -7,7 +7,7 @@ from typing import Literal
 
 from ...operation import Op
 
-Role = Literal["input", "weight", "target", "constant"]
+Role = Literal["input", "weight", "target", "constant", "inner", "output"]
 
 
 @dataclass(eq=False, repr=False)
@@ -25,7 +25,7 @@ class Node:
     is_plain: bool = False  # a float, such as the 2 of `x * 2`. It gets no gradient
     is_foreign: bool = False  # made by another engine, whose slopes may be wrong
     has_moved_inputs: bool = False  # in such an engine, their `.data` no longer gives this number
-    role: Role = "input"  # of a leaf
+    role: Role = "input"  # what it is, which decides its colour
     meaning: str = ""  # what to show for its number, such as "class 2"
     occasion: str = ""  # for the sum of a neuron that runs several times, such as "row 3"
 

@@ -47,9 +47,3 @@ class View:
                 f"nodes, {len(all_edges) - len(edges):,} of {len(all_edges):,} edges. "
                 "Raise max_nodes to see more."
             )
-
-    def kind(self, node: Node) -> str:
-        """Say what a node is, which decides its colour."""
-        if not node.op:
-            return node.role
-        return "output" if node is self.output else "inner"

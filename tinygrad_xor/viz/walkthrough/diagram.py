@@ -87,7 +87,7 @@ class Diagram:
 
     def _add_box(self, node: Node, title: str, block: Block) -> Box:
         key = self.view.ids[node]
-        kind = self.view.kind(node)
+        kind: str = node.role
         if node in self.view.cut:
             kind += " cut"
         texts = [title, f"= {value_of(node)}", *self.grads[key][-1:]]
