@@ -39,7 +39,7 @@ def explain(value: Original, wrt: Original = None, *, max_lines: int = 40) -> Ex
     <BLANKLINE>
     Multiply the local slopes along each of the 2 paths from v2 back to x:
       dv2/dx = 1.09861
-      dv2/dv1 * dv1/dx = 3 * 0.333333 = 1
+      dv2/dv1 * dv1/dx = 3 * 0.3333333 = 1
     <BLANKLINE>
     Add up the paths:
       dv2/dx = 1.09861 + 1 = 2.09861
