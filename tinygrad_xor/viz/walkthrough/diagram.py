@@ -32,7 +32,7 @@ MAX_LETTERS = 36  # the panel has the whole of a longer text
 
 @dataclass(eq=False)
 class Box:
-    """A node, or a neuron's card. x and y count from the corner of its block."""
+    """A node, a neuron's card, or a layer. x and y count from the corner of its block."""
 
     key: str  # the id of the node
     name: str
@@ -58,10 +58,10 @@ class Diagram:
 
     def __init__(self, view: View, frames: Frames) -> None:
         self.view = view
-        self.boxes: list[Box] = []
+        self.boxes: list[Box] = []  # of the nodes
+        self.backdrops: list[Box] = []  # each layer, and then its cards
         self.homes: dict[Node, Box] = {}  # the box of each node, other than a weight's lines
         self.tails: dict[Edge, Box] = {}  # where each edge starts
-        self.layers: dict[Block, Unit] = {}  # each with its first neuron
         self.grads = defaultdict(list)  # all that a box must have room for, as the frames go by
         for frame in frames:
             for key, text in frame.get("grads", {}).items():
@@ -118,16 +118,18 @@ class Diagram:
         for unit in units:
             self._add_inputs(unit.total, unit.input_positions)
         block = Block(height=HEADING + PAD, is_layer=True)
-        self.layers[block] = units[0]
         cards = [self._add_card(unit, block) for unit in units]
-        block.width = 2 * PAD + max(card.width for card in cards)
+        card_width = max(card.width for card in cards)
         for card in cards:
-            card.width = block.width - 2 * PAD
+            card.width = card_width
+        block.width = card_width + 2 * PAD
+        first = units[0]
+        layer = Box("", first.layer, "layer", [first.layer_title], block, block.width, block.height)
+        self.backdrops += [layer, *cards]
 
     def _add_card(self, unit: Unit, block: Block) -> Box:
-        """Add a neuron beneath those that the block has already."""
+        """Add a neuron's boxes beneath those that the block has already, and return its card."""
         card = Box("", unit.name, "card", [unit.name], block, 0, x=PAD, y=block.height)
-        self.boxes.append(card)
         left = PAD + GUTTER
         y = card.y + HEADING
         for i, weight in enumerate(unit.total.inputs):

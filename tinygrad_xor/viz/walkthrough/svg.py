@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from ..graphs.nodes import Edge
 from ..text import number
-from .diagram import HEADING, PAD, SHORT, Box, Diagram, clipped
+from .diagram import PAD, SHORT, Box, Diagram, clipped
 
 # Sizes are in whole pixels.
 MARGIN = 20  # around the whole picture
@@ -28,10 +28,9 @@ def to_svg(diagram: Diagram) -> str:
     height = max(block.y + block.height for block in blocks) + 2 * MARGIN
     ids = {box: f"b{i}" for i, box in enumerate(diagram.boxes)}
     from_back_to_front = [
-        *_draw_layers(diagram),
-        *[_draw_box(box, ids[box]) for box in diagram.boxes if box.kind == "card"],
+        *[_draw_box(box, f'class="{box.kind}"') for box in diagram.backdrops],
         *[_draw_edge(diagram, edge, ids) for edge in diagram.tails],
-        *[_draw_box(box, ids[box]) for box in diagram.boxes if box.kind != "card"],
+        *[_draw_box(box, _as_a_button(box, ids[box])) for box in diagram.boxes],
         *_draw_signs(diagram),
     ]
     return (
@@ -41,30 +40,21 @@ def to_svg(diagram: Diagram) -> str:
     )
 
 
-def _draw_layers(diagram: Diagram) -> Iterator[str]:
-    for block, unit in diagram.layers.items():
-        yield (
-            f'<g class="layer" transform="translate({block.x} {block.y})">'
-            f'<rect width="{block.width}" height="{block.height}" rx="12"/>'
-            f'<text x="{PAD + 4}" y="{HEADING - 2}">{escape(unit.layer_title)}</text></g>'
-        )
-
-
 def _draw_signs(diagram: Diagram) -> Iterator[str]:
     """Name the main parts again, in text that keeps its size when the view zooms far out."""
 
     def sign(kind: str, x: int, y: int, text: str) -> str:
         return f'<text class="sign {kind}" x="{x}" y="{y}">{escape(clipped(text))}</text>'
 
-    for block, unit in diagram.layers.items():
-        middle = block.x + block.width // 2
-        yield sign("of-layer", middle, block.y, unit.layer_title)
-        yield sign("of-far-layer", middle, block.y, unit.layer)
-    for box in diagram.boxes:
-        if box.kind.startswith("output"):
+    for box in diagram.backdrops + diagram.boxes:
+        middle = box.left + box.width // 2
+        if box.kind == "layer":
+            yield sign("of-layer", middle, box.top, box.texts[0])
+            yield sign("of-far-layer", middle, box.top, box.name)
+        elif box.kind.startswith("output"):
             yield sign("of-output", box.left + box.width, box.top, box.name)
         elif box.kind == "card" or (len(box.name) <= MAX_SIGN and not box.block.is_layer):
-            yield sign("of-box", box.left + box.width // 2, box.top + box.height // 2, box.name)
+            yield sign("of-box", middle, box.top + box.height // 2, box.name)
 
 
 def _draw_edge(diagram: Diagram, edge: Edge, ids: dict[Box, str]) -> str:
@@ -96,18 +86,20 @@ def _draw_edge(diagram: Diagram, edge: Edge, ids: dict[Box, str]) -> str:
     )
 
 
-def _draw_box(box: Box, name: str) -> str:
+def _as_a_button(box: Box, name: str) -> str:
+    """Spell the attributes of a node's box, which the reader can choose."""
+    return f'id="{name}" class="node {box.kind}" data-node="{box.key}" tabindex="0" role="button"'
+
+
+def _draw_box(box: Box, attributes: str) -> str:
     places = SIDE_BY_SIDE if box.height < SHORT else STACKED
     texts = [
         f'<text class="{part}" x="{x}" y="{y}">{escape(clipped(text))}</text>'
         for part, text, (x, y) in zip(("title", "value", "grad"), box.texts, places)
     ]
-    role = 'class="card"'
-    if box.kind != "card":
-        role = f'class="node {box.kind}" data-node="{box.key}" tabindex="0" role="button"'
     is_leaf = box.kind in ("input", "weight", "target")
     return (
-        f'<g id="{name}" {role} transform="translate({box.left} {box.top})">'
+        f'<g {attributes} transform="translate({box.left} {box.top})">'
         f'<rect width="{box.width}" height="{box.height}" rx="{2 if is_leaf else 9}"/>'
         f"{''.join(texts)}</g>"
     )
