@@ -41,6 +41,12 @@ def test_each_panel_is_its_neurons_output_over_the_plane():
         assert image.get_clim() == pytest.approx((-right[name].max(), right[name].max()))
 
 
+def test_a_neuron_that_barely_moves_is_pale():
+    model = set_weights(MLP(2, [2, 1], activation="relu"), [0.01, 0, 0, 0, 0, 5, 1, 1, 0])
+    limits = [image.get_clim() for image in panels(plot_hidden(model, XS, YS)).values()]
+    assert limits == [(-1, 1), (-5, 5)]
+
+
 def test_a_wide_network_says_how_many_neurons_are_shown(monkeypatch):
     monkeypatch.setattr("tinygrad_xor.viz.plots.hidden.MAX_PANELS", 2)
     figure = plot_hidden(MLP(2, [3, 2, 1], seed=0), XS, YS)
@@ -80,6 +86,7 @@ def test_the_film_shows_each_epochs_weights_and_leaves_the_model_alone(tmp_path)
         (w0, w1), b = state["layers.0.weight"][1], state["layers.0.bias"][1]
         assert np.asarray(image.get_array()) == pytest.approx(np.tanh(b + w0 * x0 + w1 * x1))
         assert height == history.loss[int(epoch) - 1]
+        assert len(figure.axes[0].collections) <= 6  # for two classes: markers, shading, outline
         seen.append(loss.get_title("right"))
 
     film.save(tmp_path / "run.gif", writer="pillow", dpi=30, progress_callback=check)

@@ -25,7 +25,6 @@ from .training import plot_loss
 
 if TYPE_CHECKING:
     from matplotlib.animation import FuncAnimation
-    from matplotlib.artist import Artist
     from matplotlib.figure import Figure
 
 SIDE = 50  # points along each side of the plane
@@ -102,11 +101,11 @@ class HiddenNeurons:
 
 
 def _paint(images: list[Any], fields: list[Table]) -> None:
-    """Colour the panels from -1 to 1 or, if some neuron goes further, each by its own range."""
-    ranges = [(min(map(min, field)), max(map(max, field))) for field in fields]
-    is_bounded = all(low >= -1 and high <= 1 for low, high in ranges)
-    for image, field, (low, high) in zip(images, fields, ranges):
-        limit = 1.0 if is_bounded else max(-low, high) or 1.0
+    """Colour each panel from -1 to 1, or further if its neuron goes further."""
+    for image, field in zip(images, fields):
+        low = min(map(min, field))
+        high = max(map(max, field))
+        limit = max(1.0, -low, high)
         image.set(data=field, clim=(-limit, limit))
         caption = f"{number(low, 2)} to {number(high, 2)}"
         image.axes.set_xlabel(caption, fontsize="small", labelpad=2)
@@ -166,14 +165,14 @@ def animate(
     [dot] = plot_loss(history, right).plot([], [], "o", color=INK, clip_on=False)
     right.minorticks_off()  # these, and typeset powers of ten, would double the time for a frame
     right.yaxis.set_major_formatter("{x:g}")
-    shading: list[Artist] = []
+    markers = len(left.collections)  # what comes after those is the shading of one frame
 
     def show(frame: int) -> None:
         epoch = epochs[frame]
         scores, fields = stills[frame]
-        for region in shading:
+        for region in left.collections[markers:]:
             region.remove()
-        shading[:] = plane.shade(left, scores)
+        plane.shade(left, scores)
         _paint(images, fields)
         dot.set_data([epoch], [history.loss[epoch - 1]])
         right.set_title(f"epoch {epoch:,} of {epochs[-1]:,}", loc="right", fontsize="small", y=1)

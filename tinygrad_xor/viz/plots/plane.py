@@ -19,7 +19,6 @@ from ..graphs.picture import COLOURS, INK
 from ..text import number, visible
 
 if TYPE_CHECKING:
-    from matplotlib.artist import Artist
     from matplotlib.axes import Axes
 
 MARKERS = "o^sDvPX"  # so that colour is never the only difference
@@ -85,18 +84,16 @@ class Plane:
             return [[-abs(y - c) for c in self.classes] for [y] in outputs]
         return outputs
 
-    def shade(self, ax: Axes, scores: Table) -> list[Artist]:
-        """Shade and outline where each class leads all the others. Return what was drawn."""
-        drawn: list[Artist] = []
+    def shade(self, ax: Axes, scores: Table) -> None:
+        """Shade and outline where each class leads all the others."""
         for k in range(len(scores[0])):
             leads = [score[k] - max(score[:k] + score[k + 1 :]) for score in scores]
             field = self.across, self.up, self.table(leads)
             colour = COLOURS[k % len(COLOURS)]
             if max(leads) > 0:
-                drawn.append(ax.contourf(*field, [0, 2 * max(leads)], colors=[colour], alpha=0.18))
+                ax.contourf(*field, [0, 2 * max(leads)], colors=[colour], alpha=0.18)
             if min(leads) < 0 < max(leads):
-                drawn.append(ax.contour(*field, [0], colors=[INK], linewidths=1))
-        return drawn
+                ax.contour(*field, [0], colors=[INK], linewidths=1)
 
     def scatter(self, ax: Axes, scale: float = 1) -> None:
         """Draw the rows, with a colour and a marker for each class."""
