@@ -39,6 +39,20 @@ def test_data_and_edges_are_enough():
     assert "the page cannot run f again" in walkthrough(y).html
 
 
+def test_nodes_with_no_birth_order_are_named_from_left_to_right():
+    a, b, c = Number(1.0), Number(2.0), Number(3.0)
+    shared = Number(4.0, ((a, 1.0), (b, 1.0)))
+    y = Number(6.0, ((Number(5.0, ((shared, 1.0),)), 1.0), (c, 1.0), (shared, 1.0)))
+    assert explain(y).splitlines()[1:7] == [
+        "  x1 = 1",
+        "  x2 = 2",
+        "  v1 = f(x1, x2) = 4",
+        "  v2 = f(v1) = 5",
+        "  x3 = 3",
+        "  v3 = f(v2, x3, v1) = 6",
+    ]
+
+
 def test_a_leaf_that_an_engine_calls_an_input_keeps_its_gradient():
     x = micro.Value(3, op="input")
     assert explain(x * x, x).endswith("dv1/dx1 = 3 + 3 = 6")

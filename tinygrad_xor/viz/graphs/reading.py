@@ -110,21 +110,19 @@ def _edges_of_a_whole_sum(total: Original) -> Edges:
 def _inputs_first(output: Original) -> list[Original]:
     """Sort another engine's nodes, depth first. They need not be hashable."""
     done: dict[int, Original] = {}
-    begun = {id(output)}
-    path = [(output, iter(_operation(output)[1]))]
-    while path:
-        node, edges_left = path[-1]
-        for x, _ in edges_left:
-            if id(x) in done or _is_plain(x):
-                continue
-            if id(x) in begun:
-                raise ValueError(f"{describe(x)} is among its own inputs: make a new node")
-            begun.add(id(x))
-            path.append((x, iter(_operation(x)[1])))
-            break
+    begun = set()
+    to_visit = [output]
+    while to_visit:
+        node = to_visit[-1]
+        _, edges = _operation(node)
+        waiting_for = {id(x): x for x, _ in edges if not _is_plain(x) and id(x) not in done}
+        if not waiting_for:
+            done[id(node)] = to_visit.pop()
+        elif id(node) in begun:  # its inputs have led back to it
+            raise ValueError(f"{describe(node)} is among its own inputs: make a new node")
         else:
-            done[id(node)] = node
-            path.pop()
+            begun.add(id(node))
+            to_visit += reversed(waiting_for.values())  # the first input goes on top
     # `micro.py` notes the order in which they were made, which is the library's order too.
     return sorted(done.values(), key=lambda node: getattr(node, "born", 0))
 
