@@ -39,7 +39,11 @@ class Working:
         self.names = operands(node)
         self.most = most  # operands to spell out
         self.given: list[Row] = []
-        self.rule: Callable[[int], Expression] | None = None  # by position, if it is written here
+        self.rule: Callable[[int], Expression] = self._rule_of_the_table  # by an input's position
+        self.cases: list[str] = []  # how the comparisons in the last rule came out
+        # A rule may use the node's own number. As a name for that, tanh(x) says more than v7.
+        self.known = "" if node.op.symbol else call(node.op, self.names, 1)
+        self.arguments = self._as_terms()
         spell = factor if node.op.symbol or node.op is DOT else number
         self.value = [call(node.op, list(map(spell, node.numbers)), most)]
         if node.op in (BCE, BCE_WITH_LOGITS):
@@ -59,6 +63,23 @@ class Working:
             own = ps[node.op.index]
             self.value = [own.name]
             self.rule = lambda i: own * (1 - own) if ps[i] is own else -own * ps[i]
+
+    def _as_terms(self) -> list[Term | float]:
+        """List what the table's rules take: the inputs, and then the result."""
+        node = self.node
+        inputs: list[Term | float] = [
+            Term(value, bracketed(x.name), self.cases)
+            for value, x in zip(node.numbers, node.inputs)
+        ]
+        if self.op is POW and node.inputs[1].is_plain:  # as a float, the 2 - 1 is worked out
+            inputs[1] = node.numbers[1]
+        name = self.known if len(inputs) == 1 and self.known else bracketed(node.name)
+        return [*inputs, Term(node.data, name, self.cases)]
+
+    def _rule_of_the_table(self, position: int) -> Term:
+        if self.op.gradient:  # such as that of `dot`, which gives all its slopes at once
+            return as_term(self.op.gradient(*self.arguments)[position])
+        return as_term(self.op.partials[position](*self.arguments))
 
     def _write_out_bce(self, prediction: float, target: float) -> None:
         chance: Expression = Term(prediction, self.names[0])
@@ -98,11 +119,10 @@ class Working:
     def slope(self, position: int) -> tuple[list[str], str]:
         """Spell the slope in one input, in names and then in numbers. It may get a remark."""
         node = self.node
-        cases: list[str] = []  # how the rule's comparisons came out
-        known = "" if self.op.symbol else call(self.op, self.names, 1)  # tanh(x) says more than v7
+        self.cases.clear()
         try:
-            rule = self.rule(position) if self.rule else self._run_partial(position, known, cases)
-            stages = [rule.spell(), rule.spell(in_names=False, known=known)]
+            rule = self.rule(position)
+            stages = [rule.spell(), rule.spell(in_names=False, known=self.known)]
         except Exception:  # a user's partial may call math.cos, and a compiled function has none
             return [], "The rule for this slope cannot be written out here."
 
@@ -110,8 +130,8 @@ class Working:
         if self.op is CROSS_ENTROPY and position < len(self.names) // 2:
             stages.insert(0, "p - target")
             remark = "If one class is right, the target is 1 for that class, and 0 for the others."
-        if cases:
-            remark = f"That is the slope where {' and '.join(dict.fromkeys(cases))}."
+        if self.cases:
+            remark = f"That is the slope where {' and '.join(dict.fromkeys(self.cases))}."
 
         slack = ROUNDING if node.is_foreign else 0.0
         if isclose(rule.value, node.slopes[position], rel_tol=SAME_SLOPE, abs_tol=slack):
@@ -120,20 +140,3 @@ class Working:
         if node.is_foreign:
             return [], f"This is the slope that your engine noted, but the rule is {spelled}."
         return [], f"Rounding spoils {spelled} here, so the engine uses an equal, safer formula."
-
-    def _run_partial(self, position: int, known: str, cases: list[str]) -> Term:
-        """Run the table's rule for one slope on Terms."""
-        node = self.node
-        if self.op is DOT:  # each factor's slope is the other factor, and the bias's is 1
-            half = len(self.names) // 2
-            if position == 2 * half:
-                return Term(1)
-            other = (position + half) % (2 * half)
-            return Term(node.numbers[other], self.names[other])
-        inputs: list[Term | float] = [
-            Term(value, bracketed(x.name), cases) for value, x in zip(node.numbers, node.inputs)
-        ]
-        if self.op is POW and node.inputs[1].is_plain:  # as a float, the 2 - 1 is worked out
-            inputs[1] = node.numbers[1]
-        out_name = known if len(inputs) == 1 and known else bracketed(node.name)
-        return as_term(self.op.partials[position](*inputs, Term(node.data, out_name, cases)))
