@@ -23,6 +23,7 @@ TIGHTEST = 5
 class Term(Methods):
     """A number with a name, or with the operation and the `parts` that it came from.
 
+    `Methods` lets a user's rule call NumPy's functions on it.
     A comparison gives a plain True or False, and adds how it came out to `cases`.
     """
 

@@ -76,7 +76,8 @@ def _draw_edge(diagram: Diagram, edge: Edge, ids: dict[Box, str]) -> str:
         left = a.block.right
         right = b.block.x - STRAIGHT
         bend = (left + right) // 2
-        path += f"H{left}C{bend} {a.y} {bend} {b.y} {right} {b.y}"
+        if a.y != b.y:  # a curve for each level stretch would double the page of a long chain
+            path += f"H{left}C{bend} {a.y} {bend} {b.y} {right} {b.y}"
     path += f"H{head.left}{ARROWHEAD}"
 
     classes = "edge crowded" if len(node.inputs) > MAX_LABELLED_EDGES else "edge"
