@@ -139,8 +139,8 @@ print("Step 4 is done.")
 def test_the_manual_requires_what_the_marker_does():
     page = (ROOT / "docs" / "course.md").read_text()
     listed = re.findall(r"^Required: (.*)", page, re.MULTILINE)
-    for line, forms in zip(listed, OPERATIONS.values(), strict=True):
-        general = {re.sub(r"\*\* .*", "** n", form) for form in forms}
+    for line, step in zip(listed, [1, 2, 3, 4], strict=True):
+        general = {re.sub(r"\*\* .*", "** n", form) for form in OPERATIONS[step]}
         assert set(re.findall(r"`(.*?)`", line)) == general
 
 

@@ -83,6 +83,7 @@ def mark_file(file: Path, seconds: float, stop: Event) -> Marks:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         results = Path(folder, "findings")
         results.touch()
+        # We keep the time below. But if we are killed, the process must still end by itself.
         lifetime = seconds * (len(STEPS) + 2)  # for loading, for each step, and one to spare
         command = [sys.executable, "-B", "-m", f"{__package__}.submission"]
         process = subprocess.Popen(

@@ -27,8 +27,8 @@ OPERATIONS = {
         *["a ** 3", "a ** 2", "a ** -1", "a ** 0.5"],
     ],
     4: ["a.exp()", "a.tanh()", "a.relu()"],
+    6: ["a + b", "a * b", "a.tanh()"],  # those of a neuron, which must pass here again
 }
-IN_A_NEURON = ["a + b", "a * b", "a.tanh()"]
 # The course forgives rounding, which check_engine does not.
 IN_ONE_OPERATION = Tolerance(1e-5, 1e-5)
 IN_STEP_6 = Tolerance(1e-4, 1e-4)  # a neuron adds up and multiplies the errors of its operations
@@ -49,17 +49,16 @@ class Steps:
     def __init__(self, cls: type[Number], names: dict[str, Any]) -> None:
         self.Number = cls
         self.names = names
-        self.working: list[str] = []  # the operations that have passed, on which checks may build
+        self.working: set[str] = set()  # the forms that have passed, on which checks may build
         self.has_edges = False  # whether the starter's backward() can follow this class's graphs
         self.outputs: list[float] = []  # what the network gives for XOR, once it has learned
 
     def check(self, step: int) -> str:
+        """Return what is wrong with a step. Check them in order, as each builds on the earlier."""
         file = self.names["__file__"]
         if step == 5:
             return attempt(self.check_backward, file)
-        check = (
-            self.check_network if step == 6 else partial(self.check_forms, OPERATIONS[step], step)
-        )
+        check = self.check_network if step == 6 else partial(self.check_forms, step)
         # A fault in backward() belongs to step 5, so the other steps may pass with the starter's.
         with patch.object(self.Number, "backward", starter.Number.backward):
             with_starters = attempt(check, file)
@@ -68,9 +67,10 @@ class Steps:
         if not with_starters:
             return ""
         with_own = attempt(check, file)
+        # If both fail, give the reason that the student's backward() has no part in, if we can.
         return with_starters if with_own and self.has_edges else with_own
 
-    def grader(self, forms: list[str]) -> Grader:
+    def grader(self, forms: Collection[str]) -> Grader:
         return Grader(Engine(self.Number, tolerance=IN_ONE_OPERATION), forms, IN_GRAPHS)
 
     def working_joiners(self) -> list[str]:
@@ -88,29 +88,31 @@ class Steps:
 
     # Steps 1 to 4
 
-    def check_forms(self, forms: list[str], step: int) -> str:
+    def check_forms(self, step: int) -> str:
         """Grade the forms that a step needs, and add those that pass to the `working` ones."""
+        forms = OPERATIONS[step]
         grader = self.grader(self.working_joiners() + forms)
         report = grader.grade([])
-        self.working += [form for form in report.passed if form not in self.working]
+        self.working.update(report.passed)
         if set(forms) <= set(report.passed):
             return ""
         reasons = []
-        to_do = []
-        for form in forms:
-            if form in report.skipped:
-                example = grader.mismatch(f"y = {form}")
-                if pointer := self.earlier_fault(grader.engine.lines, step):
-                    reasons.append(f"{example}{pointer}")
-                else:
-                    to_do.append(form)
-        if to_do:
-            example = grader.mismatch(f"y = {to_do[0]}")
-            reasons.append(f"Still to do: {', '.join(to_do)}.\n    {example}")
+        if lacking := [form for form in forms if form in report.skipped]:
+            reasons.append(self.why_lacking(lacking, grader.engine, step))
         for fault in report.faults:
             pointer = self.earlier_fault({fault.method, *grader.built_on[fault.method]}, step)
             reasons.append(f"{fault.mismatch}{pointer}" if pointer else str(fault))
         return "\n".join(reasons)
+
+    def why_lacking(self, forms: list[str], engine: Engine, step: int) -> str:
+        """Say that these forms are still to do, unless a fault of an earlier step stops one."""
+        examples = []
+        for form in forms:
+            example = engine.mismatch(f"y = {form}")
+            if pointer := self.earlier_fault(engine.lines, step):
+                return f"{example}{pointer}"
+            examples.append(example)
+        return f"Still to do: {', '.join(forms)}.\n    {examples[0]}"
 
     # Step 5
 
@@ -161,7 +163,7 @@ class Steps:
         for name in "neuron", "descend":
             if name not in self.names:
                 return f"Still to do: the function {name}."
-        if problem := self.check_forms(IN_A_NEURON, 6):
+        if problem := self.check_forms(6):
             return problem
         with watched():
             problem = self.check_neuron() or self.check_descend()
@@ -208,6 +210,7 @@ class Steps:
     def check_descend(self) -> str:
         """Take two steps on x * y * c, where c is no parameter and must stay as it is."""
         numbers = x, y, c = self.numbers([1.0, -2.0, 3.0])
+        # Each step has its own rate. Only the second can show gradients that were left over.
         hints = {0.25: "subtract rate * grad from each .data", 0.125: "set each .grad to 0 first"}
         for rate, hint in hints.items():
             start = [number.data for number in numbers]
