@@ -5,7 +5,7 @@ import pytest
 import scipy.special
 from numpy_support.test_dispatch import assert_as_on_floats
 
-from tinygrad_xor import jit, logsumexp, softmax, value_and_grad
+from tinygrad_xor import Value, jit, logsumexp, maximum, softmax, tanh, value_and_grad
 
 CUBE = np.random.default_rng(0).normal(size=(2, 3, 4))
 both = pytest.mark.parametrize("ours", [softmax, logsumexp])
@@ -50,3 +50,10 @@ def test_one_trace_serves_whichever_scores_are_on_top(ours, traces):
 def test_bad_input_is_refused(ours, xs, axis, message):
     with pytest.raises((TypeError, ValueError), match=message):
         ours(xs, axis)
+
+
+def test_our_own_functions_refuse_a_masked_array_rather_than_drop_its_mask():
+    masked = np.ma.masked_array([1.0, 2.0], mask=[False, True])
+    for call in (lambda: tanh(masked), lambda: maximum(masked, Value(0))):
+        with pytest.raises(TypeError, match="MaskedArray"):
+            call()

@@ -307,3 +307,9 @@ def test_an_error_within_scipy_gives_the_cure_once(f):
         grad(lambda y: grad(lambda x: f(x).sum())(y).sum())(X)
     [note] = caught.value.__notes__
     assert "tinygrad_xor's logsumexp" in note and "norm.logpdf" in note
+
+
+def test_a_nan_that_is_passed_by_keyword_is_not_put_in_order():
+    with_nan = np.where([False, True], np.ones(2) * Value(1), np.nan)
+    with pytest.raises(ValueError, match="together with nan"):
+        np.searchsorted([0.0, 1.0], v=with_nan)

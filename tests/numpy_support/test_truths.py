@@ -164,7 +164,8 @@ def test_what_depends_on_whose_truth_it_is_raises_with_the_cure(then):
         lambda a, b: np.where((a > 0) ^ (b > 0) | (a > 5), a, b) + tx.where(a > 0, a, b),
         lambda a, b: np.stack([a, b])[np.array([a > 5, b > 0])].sum(),
         lambda a, b: ((a > 0) * np.ones(2) * a).sum() + ((a > 0) == (b > 0)) * b,
-        lambda a, b: np.sign(a) * np.rint(b) * np.logical_and(a, b) * [a, b][a > 0],
+        lambda a, b: np.sign(a) * np.rint(b) * np.logical_and(a, b) * [a, b][int(a > 0)],
+        lambda a, b: np.sum(np.stack([a, b])[a > 0]) + {True: a, False: b}[a > 0],
         lambda a, b: (a > 0) / 2 * a + (-1) ** (a > 0) * b + max(a > 5, b > 0) * a,
     ],
 )

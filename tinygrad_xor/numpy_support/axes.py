@@ -11,13 +11,12 @@ import numpy as np
 from ..arrays import to_array
 from ..lists import Axis
 from ..operation import Op
-from .containers import Array, plain
-from .conversions import for_numpy
+from .containers import Array, as_objects
 
 
 def map_entries(op: Op, operands: Sequence[Any]) -> Any:
     """Apply an operation to each entry of arrays, which are broadcast as for a ufunc."""
-    columns = np.broadcast_arrays(*[np.asarray(for_numpy(x), dtype=object) for x in operands])
+    columns = np.broadcast_arrays(*map(as_objects, operands))
     results = list(map(op, *[column.flat for column in columns]))
     shape = columns[0].shape
     return to_array(results, shape) if shape else results[0]
@@ -42,7 +41,7 @@ def _lanes(xs: Any, axis: Axis) -> tuple[list[list[Any]], tuple[int, ...], Array
 
     Also return the shape of the other axes, and each entry's place among those of all the lanes.
     """
-    array = np.asarray(plain(xs), dtype=object)
+    array = as_objects(xs)
     axes = np.arange(array.ndim) if axis is None else np.atleast_1d(axis)
     last_axes = range(-len(axes), 0)
     moved = np.moveaxis(array, axes, last_axes)

@@ -23,6 +23,7 @@ from .ufuncs import is_nan
 
 Array = np.ndarray[Any, Any]
 
+# What `&`, `|` and `~` mean for truths
 LOGIC = {np.bitwise_and: np.logical_and, np.bitwise_or: np.logical_or, np.invert: np.logical_not}
 _TRUTH_TYPES = {bool, np.bool_, AmbiguousTruth}
 _get_item = np.ndarray.__getitem__
@@ -32,7 +33,8 @@ def refusing_nan(order: Callable[..., Any]) -> Callable[..., Any]:
     """Guard a function that puts entries in order. It compares objects, and so misplaces nan."""
 
     def guarded(*args: Any, **options: Any) -> Any:
-        if any(is_nan(entry) for x in args for entry in np.ravel(plain(x))):
+        operands = [*args, *options.values()]
+        if any(is_nan(entry) for x in operands for entry in np.ravel(plain(x))):
             raise ValueError(
                 "Values cannot be put in order together with nan: "
                 "leave those entries out first, as x[~np.isnan(x)] does"
@@ -67,7 +69,7 @@ class ValueArray(Array):
         super().__setitem__(index, for_numpy(entries))
 
     def tolist(self) -> Any:
-        return np.asarray(_each(for_python, self), dtype=object).tolist()
+        return _each(for_python, self).tolist()
 
     def item(self, *index: Any) -> Any:
         return for_python(super().item(*index))
@@ -104,14 +106,12 @@ class Mask(NDArrayOperatorsMixin):
         return self.entries.astype(dtype or bool, copy=bool(copy))
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
-        if not options and any(isinstance(x, ValueArray | Value) for x in inputs):
-            return numpy_module("dispatch").call_ufunc(self, ufunc, method, *inputs)
+        has_values = any(isinstance(x, ValueArray | Value) for x in inputs)
         is_logic = ufunc in LOGIC or ufunc in LOGIC.values()
         are_truths = all(getattr(x, "dtype", None) == np.bool_ for x in inputs)
-        if not options and is_logic and are_truths:
-            return numpy_module("dispatch").call_ufunc(
-                self, LOGIC.get(ufunc, ufunc), method, *inputs
-            )
+        if not options and (has_values or (is_logic and are_truths)):
+            for_objects = LOGIC.get(ufunc, ufunc)
+            return numpy_module("dispatch").call_ufunc(self, for_objects, method, *inputs)
         options = {name: _read(option) for name, option in options.items()}
         return getattr(ufunc, method)(*_read(inputs), **options)
 
@@ -162,6 +162,11 @@ def plain(x: Any) -> Any:
     return for_numpy(x)
 
 
+def as_objects(x: Any) -> Array:
+    """Return any operand as a plain array of objects."""
+    return np.asarray(plain(x), dtype=object)
+
+
 def from_numpy(result: Any, since: float = inf) -> Any:
     """Make what NumPy found into NumPy's numbers, and an array of objects into a `ValueArray`.
 
@@ -187,7 +192,6 @@ def entries_from_numpy(result: Any, since: float = inf) -> Any:
     return np.int64(result) if type(result) is int else from_numpy(result, since)
 
 
-def _each(function: Callable[[Any], Any], array: Any) -> Array:
+def _each(function: Callable[[Any], Any], array: Array) -> Array:
     """Return a plain array of objects, with the function's result for each entry."""
-    entries = np.asarray(plain(array), dtype=object)
-    return np.fromiter(map(function, entries.flat), object).reshape(entries.shape)
+    return np.fromiter(map(function, array.flat), object).reshape(array.shape)

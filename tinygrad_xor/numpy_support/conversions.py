@@ -26,7 +26,7 @@ def for_numpy(x: Any) -> Any:
 
 
 def for_python(x: Any, kind: int = PYTHONS) -> Any:
-    """Return an entry of an array as Python's number, as `tolist` does, or as another kind."""
+    """Return an entry as Python's number, as `tolist` does. `kind` is EITHER if that is unsure."""
     # Outside a transform there is no plain number to agree with, and the entry's .grad may be read.
     if isinstance(x, Value) and x.op and is_differentiating.get():
         return _copy(x, kind)

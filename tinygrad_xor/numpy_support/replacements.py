@@ -12,8 +12,15 @@ from ..engine import Value
 from ..lists import dot
 from ..ops import where
 from . import linalg
-from .containers import Mask, ValueArray, entries_from_numpy, from_numpy, plain, refusing_nan
-from .conversions import for_numpy
+from .containers import (
+    Mask,
+    ValueArray,
+    as_objects,
+    entries_from_numpy,
+    from_numpy,
+    plain,
+    refusing_nan,
+)
 from .ufuncs import is_finite
 
 SHORT_SUM = 4  # up to this many terms, a node for each is quicker than one `dot` for all
@@ -84,7 +91,7 @@ def _choose(condition: Any, a: Any, b: Any) -> Any:
 
 def _on_matrices(function: Callable[..., Any], *matrices: Any) -> Any:
     """Run a function of `linalg` on a square matrix and any others, or on each one of a stack."""
-    arrays = [np.asarray(plain(matrix), dtype=object) for matrix in matrices]
+    arrays = list(map(as_objects, matrices))
     width = arrays[0].shape[-1:]
     if arrays[0].ndim < 2 or any(array.shape[-2:-1] != width for array in arrays):
         shapes = " and ".join([str(array.shape) for array in arrays])
@@ -92,7 +99,7 @@ def _on_matrices(function: Callable[..., Any], *matrices: Any) -> Any:
     stack = np.broadcast_shapes(*[array.shape[:-2] for array in arrays])
     arrays = [np.broadcast_to(array, stack + array.shape[-2:]) for array in arrays]
     results = [function(*[array[i].tolist() for array in arrays]) for i in np.ndindex(stack)]
-    stacked = np.array(for_numpy(results), object)
+    stacked = as_objects(results)
     return from_numpy(stacked.reshape(stack + stacked.shape[1:]))[()]
 
 

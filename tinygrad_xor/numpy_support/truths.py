@@ -15,14 +15,19 @@ import numpy as np
 from ..arrays import EITHER, NUMPYS
 from ..engine import Value
 
+_NUMPYS_TRUTHS = np.False_, np.True_
+
 
 def truth_of_kind(kind: int, answer: bool) -> Any:
     """Return the answer to a comparison of a number that is, or may be, NumPy's."""
-    return np.bool_(answer) if kind == NUMPYS else AmbiguousTruth(answer)
+    return _NUMPYS_TRUTHS[answer] if kind == NUMPYS else AmbiguousTruth(answer)
 
 
 class AmbiguousTruth:
-    """A truth that may be Python's bool or NumPy's. It is no int, or a mask would be indexes."""
+    """A truth that may be Python's bool or NumPy's.
+
+    It is no int, and has no `__index__`: NumPy would then take it for a place, and not for a mask.
+    """
 
     _kind = EITHER  # its product with a Value is as ambiguous
 
@@ -34,7 +39,9 @@ class AmbiguousTruth:
 
     # fmt: off
     def __bool__(self) -> bool: return self.answer
-    def __index__(self) -> int: return int(self.answer)  # int() and float() use this too
+    def __int__(self) -> int: return int(self.answer)
+    def __float__(self) -> float: return float(self.answer)
+    def __hash__(self) -> int: return hash(self.answer)
     def __repr__(self) -> str: return repr(self.answer)
     def __neg__(self) -> int: return -self.answer
     def __invert__(self) -> NoReturn: _refuse("~")

@@ -55,7 +55,7 @@ def as_list(items: Any) -> list[Any] | None:
 
 def entries(items: Any) -> list[Any]:
     """Like `as_list`, but a single thing counts as a list of one."""
-    listed = items if type(items) is list else as_list(items)
+    listed = as_list(items)
     return [items] if listed is None else listed
 
 

@@ -55,8 +55,6 @@ def flatten(
     table = flatten_table(tree)
     if table:
         return table
-    if is_array(tree):
-        return _flatten_array(tree, name)
     if isinstance(tree, Sequence | Iterator) and not isinstance(tree, list | tuple | str | bytes):
         tree = list(islice(tree, MAX_LEAVES + 1))
     leaves: list[Any] = []
@@ -92,7 +90,7 @@ def flatten(
     return leaves, visit(tree, 0)
 
 
-def _flatten_array(array: Any, name: str, earlier: int = 0) -> tuple[list[Any], Structure]:
+def _flatten_array(array: Any, name: str, earlier: int) -> tuple[list[Any], Structure]:
     """Flatten an array of any library. `earlier` leaves have been found already."""
     if type(array).__name__ in ("matrix", "MaskedArray"):
         raise TypeError(f"{name} holds a {type(array).__name__}: pass a plain np.array")
