@@ -344,6 +344,15 @@ class Settings:
         return cls()
 
 
+@dataclass(frozen=True)
+class Frozen:
+    k: float = 2.0
+
+    def __str__(self):
+        return type(self).__name__
+
+
+FROZEN = Frozen()
 Point, SETTINGS, RNG = namedtuple("Point", "a b"), Settings(), random.Random(0)
 CONFIG, BEAM = {"k": 2.0, "out": Path("out"), "day": date(2020, 1, 1)}, SimpleNamespace(load=2.0)
 NET = MLP(1, [1], seed=0)
@@ -361,6 +370,7 @@ NET = MLP(1, [1], seed=0)
         lambda x: functools.reduce(lambda a, b: a * b, itertools.repeat(x, 3)),
         lambda x: x if K else RNG.random() + RNG.gauss(0, 1) + np.random.rand(),
         functools.partial(tx.mse, target=1.0),
+        lambda x: x * FROZEN.k,
         functools.partial(lambda xp, x: xp.linalg.norm(xp.stack([x, x])), np),
         lambda x: x * CONFIG["k"] * CONFIG["day"].year + sys.float_info.epsilon,
         lambda x: NET([x]).data * BEAM.load * getattr(BEAM, "length", 1.0),

@@ -15,7 +15,7 @@ from tinygrad_xor import jit, vmap
 pytestmark = pytest.mark.filterwarnings("ignore:(jit|vmap) runs")
 on_both = pytest.mark.parametrize("backend", ["python", "numba"])
 A = np.array
-FLAG = True
+FLAG, BYTES = True, A([200, 100], "u1")
 
 
 def assert_same(found, expected, context=None):
@@ -59,11 +59,16 @@ CASES = {
     "is a truth": (lambda x: x if (x > 0) is (x > -5) else -x, [0.0, -1.0, 1.0, -9.0]),
     "is NumPy's": (lambda x: x[1] if (x[0] > 0) is True else -x[1], [A([1.0, 0]), A([1.0, 2])]),
     "store in ints": (halve_the_first, [A([2, 2]), A([3, 3]), A([3.0, 3.0])]),
+    "store in an array of arguments": (lambda n: halve_the_first(A([n, n])), [2, 3]),
+    "store in a full array": (lambda n: halve_the_first(np.full(2, n)), [2, 3]),
     "dtype": (lambda x: x.sum() / 255 if x.dtype.kind == "i" else x.sum() / 1, [A([0, 0]), A([255, 255])]),
     "type": (lambda x: x * len(type(x).__name__), [0.0, 2.0]),
     "bytes": (lambda x: x * 2, [A([1, 2], "u1"), A([200, 2], "u1")]),
     "int32": (lambda x: x * x, [A([3], "i4"), A([2**20], "i4")]),
     "float32": (lambda x: (x * 2, x[0]), [A([1, 2], "f4"), A([3, 4], "f4")]),
+    "float32 at a tie": (lambda x: np.where(x > 0.1, 1.0, 0.0), [A([0], "f4"), A([0.1], "f4")]),
+    "captured bytes": (lambda n: (BYTES + n).mean(), [0, 1, 100]),
+    "no int": (lambda a: a[1] if isinstance(a[0], int) else 2 * a[1], [[np.int64(1), 0.0], [np.int64(1), 1.0]]),
     "scalars": (lambda x: [x + 1, x > 0, x / 2], [1, 2, np.int64(1), np.int64(2), 1.0, np.float64(1), True]),
     "no axes": (lambda x: (x, x + 1), [A(1.0), A(2.0)]),
     "no entries": (lambda x: (x, x.sum()), [np.zeros((0, 2))] * 2),

@@ -242,6 +242,24 @@ def test_no_stand_in_stays_in_the_users_state():
     assert type(box.last) is float
 
 
+def test_a_call_that_happens_to_change_nothing_leaves_the_state_as_it_was():
+    total, counts, recent = 0, {"n": 0, "any": False}, deque([0, 0], maxlen=2)
+
+    def note(n):
+        nonlocal total
+        total += n
+        counts["n"] += n > 1
+        counts["any"] |= n > 1
+        recent.append(n)
+        return sum(recent)
+
+    fast = jit(note)
+    with pytest.warns(RuntimeWarning, match="keeps state"):
+        assert repr((fast(0), total, counts)) == "(0, 0, {'n': 0, 'any': False})"
+    assert list(map(type, [total, *counts.values(), *recent])) == [int, int, bool, int, int]
+    assert repr((fast(2), total, counts)) == "(2, 2, {'n': 1, 'any': True})"
+
+
 @pytest.mark.filterwarnings("ignore:jit runs")
 def test_setting_up_once_and_logging_are_not_state():
     class Lazy:

@@ -25,15 +25,19 @@ def uses_and_words(code: CodeType) -> tuple[list[Use], set[str]]:
     """
     uses, words = [], set(code.co_names)
     attributes: tuple[str, ...] = ()
+    following = None
     steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
     for step, before in pairwise(reversed(steps)):  # so a variable comes after its attributes
         is_global = step.opname.endswith("_GLOBAL") or step.opname == "LOAD_NAME"
-        if is_global or step.opname.endswith("DEREF"):
+        if (step.argval, following) == ("type", "self"):  # self is no stand-in, so this is harmless
+            words.add("__class__")
+        elif is_global or step.opname.endswith("DEREF"):
             uses.append(Use(is_global, step.argval, attributes))
         is_attribute = step.opname in ("LOAD_ATTR", "LOAD_METHOD")
         attributes = (step.argval, *attributes) if is_attribute else ()
         compares_identity = step.opname == "IS_OP" and before.argrepr != "None"
         words.add(COMPARES_IDENTITY if compares_identity else step.opname)
+        following = step.argval
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             inner_uses, inner_words = uses_and_words(constant)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import suppress
 from math import isfinite
+from traceback import walk_tb
 from types import NoneType
 from typing import Any
 
@@ -14,6 +15,7 @@ from ..plumbing.floats import finite
 from ..transforms.derivatives import fresh_variables, settle
 from ..transforms.trees import check_leaves, flatten, is_foreign_array
 from .forms import Contents, listed, put_together
+from .known import OURS, package_of
 from .program import FAULTS, NotCompiledError
 
 
@@ -61,7 +63,9 @@ class EagerCall:
                 if self.can_repeat:
                     self._on_values()
         except FAULTS as error:
-            raise error from None
+            *_, (frame, _) = walk_tb(error.__traceback__)
+            if package_of(frame.f_globals.get("__name__")) == OURS:  # and not the user's own
+                raise error from None
 
     def _on_values(self) -> Any:
         numbers = [kind(x) for kind, x in zip(self.form.number_types(), self.numbers)]
