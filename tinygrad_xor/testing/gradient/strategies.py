@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -68,28 +69,22 @@ class Expression:
         texts = [f"x[{i}]" for i in range(self.variables)]
         lines = ["def f(x):"]
         for index, (op, operands) in enumerate(self.steps, self.variables):
-            source = _source(
-                op, [texts[i] if isinstance(i, int) else _literal(i) for i in operands]
-            )
+            source = _source(op, [texts[i] if isinstance(i, int) else i for i in operands])
             if uses[index] > 1:  # a shared result gets a variable, and a line of its own
                 name = f"v{len(lines)}"
                 lines.append(f"{name} = {source}")
-                texts.append(name)
-            else:
-                texts.append(f"({source})" if op.symbol else source)
-        return "\n    ".join([*lines, f"return {source}"])
+                source = name
+            texts.append(source)
+        code = "\n    ".join([*lines, f"return {source}"])
+        return ast.unparse(ast.parse(code))  # this leaves only the brackets that are needed
 
 
-def _literal(constant: float) -> str:
-    return f"({constant})" if constant < 0 else str(constant)
-
-
-def _source(op: Op, operands: list[str]) -> str:
-    """Spell one operation, given operands that have any brackets that an operator would need."""
+def _source(op: Op, operands: list[str | float]) -> str:
+    """Spell one operation, with brackets around every operand."""
+    texts = [f"({operand})" for operand in operands]
     if op.symbol:
-        return f" {op.symbol} ".join(operands) if len(operands) == 2 else op.symbol + operands[0]
-    bare = [text[1:-1] if text.startswith("(") else text for text in operands]
-    return _WIDE[op].source.format(*bare) if op in _WIDE else f"{op}({', '.join(bare)})"
+        return op.symbol.join(texts) if len(texts) == 2 else op.symbol + texts[0]
+    return _WIDE[op].source.format(*texts) if op in _WIDE else f"{op}({', '.join(texts)})"
 
 
 def expressions(variables: int = 2, max_operations: int = 8) -> SearchStrategy[Expression]:
