@@ -60,8 +60,8 @@ def test_800_inputs_take_far_fewer_calls_than_one_pair_each():
     right, wrong = counted(sines), counted(sines)
     assert check_gradient(right, WIDE, np.cos) and right.calls < 100
     result = check_gradient(wrong, WIDE, lambda w: 2 * np.cos(w))
-    assert "fail in at least 6 of 800 entries" in str(result) and wrong.calls < 1000
-    assert len(named(result, "inconclusive")) == 794  # what was not reached does not pass
+    assert "fail in at least 4 of 800 entries" in str(result) and wrong.calls < 1000
+    assert len(named(result, "inconclusive")) == 796  # what was not reached does not pass
 
 
 def test_many_single_numbers_move_together_as_an_array_does():
@@ -263,6 +263,19 @@ def test_outputs_far_out_in_a_tail_are_no_false_alarm(dtype):
     assert check_gradient(lambda x: np.log1p(np.exp(x)), x, vjp=backward)
 
 
+def test_the_indexes_that_max_pooling_returns_do_not_spoil_a_pass():
+    def pool(x):
+        return x.max(1), x.argmax(1)
+
+    def check(factor):
+        def backward(x, up):
+            return factor * up[0][:, None] * (x == x.max(1, keepdims=True))
+
+        return check_gradient(pool, np.array([[1.5, -0.3, 0.6], [-1.1, -1.4, 0.4]]), vjp=backward)
+
+    assert check(1) and check(1.001).verdict == "fail"
+
+
 def test_a_float32_constant_is_no_false_alarm():
     s = np.float32(1.7)
     assert check_gradient(lambda w: (w[0] / s) ** 2, np.ones(1), lambda w: 2 * w / s**2)
@@ -284,6 +297,7 @@ def test_least_squares_on_float32_data_is_no_false_alarm(columns):
     best = np.linalg.lstsq(rows.astype(float), ys.astype(float), rcond=None)[0]
     assert (verdict(start), verdict(start, 1.0001)) == ("pass", "fail")
     assert verdict(best) != "fail"
+    assert verdict(start / 100) == "pass"  # here the rounding of rows.T @ ys is what counts
 
 
 def test_a_backward_pass_may_read_what_the_forward_pass_stored():
@@ -374,6 +388,17 @@ def test_the_rounding_of_short_floats_is_no_false_alarm(f, x, gradient):
 @pytest.mark.parametrize("x", [0.7, 1.5])
 def test_cancellation_that_leaves_24_digits_is_not_taken_for_float32(x):
     assert str(check_gradient(lambda x: (x + 1e9) - 1e9, x, lambda x: 1)) == f"pass at x = {x}"
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_a_function_that_only_its_own_rounding_makes_flat_is_no_false_alarm(dtype):
+    def check(gradient):
+        return check_gradient(
+            lambda x: np.log(np.cos(x * x * np.sqrt(x))), dtype(5e-7), gradient
+        ).verdict
+
+    assert check(lambda x: -2.5 * x**1.5 * np.tan(x**2.5)) == "inconclusive"
+    assert check(lambda x: 1e-3) == "fail"
 
 
 def test_a_flat_stretch_passes_in_float32():

@@ -14,7 +14,8 @@ misses errors on others. Ours chooses neither. It goes in five steps.
 
 3. **Choose lines to move along** (`entries.py`). All the entries of an array move together, in a
    random direction, so that one measurement tests them all. If it does not confirm the claim, the
-   array is halved, and halved again, until the entries at fault stand alone.
+   array is halved, and halved again, until the entries at fault stand alone. If x is small, each
+   entry moves alone from the start.
 
 4. **Measure the slope along a line** (`slopes.py`), without a look at the claim. Quotients for a
    series of steps are extrapolated to a step of 0, and how far the extrapolations disagree gives
@@ -24,6 +25,8 @@ misses errors on others. Ours chooses neither. It goes in five steps.
    tight that an error would have shown. It is a *fail* if they are ten bounds apart, and a *kink*
    if the slopes on the left and the right differ. Anything else is *inconclusive*.
 
-`checks.py` runs these steps at one point, and `results.py` writes the report. `search.py` runs
-them at many points of a domain.
+`checks.py` runs these steps at one point, and is the place to start reading. `results.py` writes
+the report. `precision.py` tells float32 from float64, and `domain_errors.py` tells a point where f
+is undefined from a bug in f. `search.py` repeats the check at many points, which `domains.py`
+provides, and `strategies.py` makes random functions to check.
 """

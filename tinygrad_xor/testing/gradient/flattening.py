@@ -5,7 +5,6 @@ PyTorch and JAX are imported only once one of their arrays has come in, so they 
 
 from collections.abc import Callable, Sequence
 from importlib import import_module
-from itertools import islice
 from typing import Any, NamedTuple
 
 from ...arrays import NUMPYS, kind_of
@@ -28,12 +27,14 @@ class Block(NamedTuple):
     span: Sequence[int]
     shape: Shape = ()
     path: tuple[Any, ...] = ()  # the keys and indexes that lead to it
+    window: slice = slice(0)  # the span again, as the quick way to cut it out of a row
     original: Any = None
     structure: Structure = LEAF
     library: str = ""  # "torch" or "jax", if the original is an array of theirs
 
-    def like_original(self, numbers: Sequence[float]) -> Any:
-        """Give these numbers the original's shape, library and dtype. Integers become floats."""
+    def like_original(self, row: Sequence[float]) -> Any:
+        """Give its part of the row the original's shape, library and dtype. Ints become floats."""
+        numbers = row[self.window]
         original = self.original
         if not hasattr(original, "dtype"):
             return rebuild(self.structure, numbers)
@@ -47,7 +48,7 @@ class Block(NamedTuple):
         if self.library == "jax":
             return import_module("jax.numpy").asarray(array, (original * 1.0).dtype)
         if original.dtype.kind in FLOAT_KINDS:
-            array = array.astype(original.dtype.type)
+            array = array.astype(original.dtype.type, copy=False)
         return array if is_array(original) else array[()]  # a scalar of NumPy
 
 
@@ -68,36 +69,31 @@ class Layout:
         self, tree: Any, name: str = "x", is_block: Callable[[Any], bool] = _is_block
     ) -> None:
         parts, self.skeleton = flatten(tree, name, is_block)
-        self.numbers: list[float] = []
-        self.names: list[str] = []
+        leaves, self._structure = flatten(rebuild(self.skeleton, parts), name)
+        numbers = list(map(number_of, leaves))
+        self.numbers: list[float] = check_leaves(numbers, self._structure, name, finite)
+        self.names = list(places(self._structure, name))
+        self._are_numpys = [kind_of(leaf) == NUMPYS for leaf in leaves]
         self.blocks: list[Block] = []
-        self._are_numpys: list[bool] = []
+        span = range(0)
         for part, place, path in zip(parts, places(self.skeleton, name), paths(self.skeleton)):
-            leaves, structure = flatten(part, place)
-            start = len(self.numbers)
-            self.numbers += check_leaves(list(map(number_of, leaves)), structure, place, finite)
-            self._are_numpys += [kind_of(leaf) == NUMPYS for leaf in leaves]
-            self.names += places(structure, place)
-            span = range(start, len(self.numbers))
-            block = Block(place, span, shape_of(part), path, part, structure, _library_of(part))
+            _, structure = flatten(part)
+            span = range(span.stop, span.stop + structure.size)
+            window = slice(span.start, span.stop)
+            library = _library_of(part)
+            block = Block(place, span, shape_of(part), path, window, part, structure, library)
             self.blocks.append(block)
 
-    def build(self, numbers: Sequence[Any], like_original: bool = True) -> Any:
-        """Return new data with these numbers, which f is free to change.
+    def build(self, numbers: Sequence[float]) -> Any:
+        """Return new data like the original, with these numbers. f is free to change it."""
+        return rebuild(self.skeleton, [block.like_original(numbers) for block in self.blocks])
 
-        Unless it is to be like the original, an array is one of NumPy, and may hold `Value`s.
-        """
-        supply = iter(numbers)
-        parts = []
-        for block in self.blocks:
-            own = list(islice(supply, len(block.span)))
-            parts.append(
-                block.like_original(own) if like_original else rebuild(block.structure, own)
-            )
-        return rebuild(self.skeleton, parts)
+    def holding(self, entries: Sequence[Any]) -> Any:
+        """Return new data with these very entries, which may be `Value`s, in arrays of NumPy."""
+        return rebuild(self._structure, entries)
 
     def arrays(self) -> list[Block]:
-        """Return the blocks that are checked one by one. All the single numbers count as one."""
+        """Return the parts that are checked one by one. All the single numbers count as one."""
         arrays = [block for block in self.blocks if block.shape and block.span]
         singles = [block for block in self.blocks if not block.shape]
         if len(singles) > 1:
@@ -105,7 +101,7 @@ class Layout:
             singles = [Block("the single numbers", span)]
         return arrays + singles
 
-    def as_scalars(self, numbers: list[float]) -> list[float]:
+    def as_scalars(self, numbers: Sequence[float]) -> list[float]:
         """Put NumPy's float64 where a scalar of NumPy was: `~(x > 0)` means another thing on it."""
         return [
             import_module("numpy").float64(number) if was_numpys else number

@@ -59,7 +59,7 @@ class FormulaCheck:
         except WrongShapeError as error:
             return CheckResult("fail", hints=[str(error)])
 
-    def call(self, point: list[float]) -> Any:
+    def call(self, point: Sequence[float]) -> Any:
         """Call f on these numbers, in the containers and dtypes of x."""
         return self.f(self.x.build(point))
 
@@ -179,10 +179,13 @@ def _jax_vjp(f: Function, x: Any, upstream: Any) -> Any:
 def _torch_vjp(f: Function, x: Any, upstream: Any) -> Any:
     torch = import_module("torch")
     inputs, skeleton = flatten(x, is_leaf=is_array)
-    weights, _ = flatten(upstream, is_leaf=is_array)
-    with torch.enable_grad():
-        result = f(rebuild(skeleton, [tensor.requires_grad_() for tensor in inputs]))
-        outputs, _ = flatten(result, is_leaf=is_array)
-        total = sum([(y * weight).sum() for y, weight in zip(outputs, weights) if is_array(y)])
-        total += sum([tensor.flatten()[:0].sum() for tensor in inputs])  # an unused one gets zeros
-    return rebuild(skeleton, torch.autograd.grad(total, inputs))
+
+    def tensors_in(tree: Any) -> tuple[Any, ...]:
+        parts, _ = flatten(tree, is_leaf=is_array)
+        return tuple(map(torch.as_tensor, parts))
+
+    def flat(*tensors: Any) -> tuple[Any, ...]:
+        return tensors_in(f(rebuild(skeleton, tensors)))
+
+    _, gradients = torch.autograd.functional.vjp(flat, tuple(inputs), tensors_in(upstream))
+    return rebuild(skeleton, gradients)

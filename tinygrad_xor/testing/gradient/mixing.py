@@ -6,7 +6,7 @@ outputs, a second sum is checked too, in which each output is divided by its own
 """
 
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import starmap
 from math import fsum, sqrt
 from operator import mul
@@ -17,7 +17,7 @@ from .precision import Precision, nudged
 from .results import CheckResult, worst_result
 
 # f as a function of the row of inputs. Its result is still nested data.
-Flat = Callable[[list[float]], Any]
+Flat = Callable[[Sequence[float]], Any]
 
 # Weights lie between 1 and 2, so no output is drowned, and are in 64ths, which any float holds.
 SIZES = [sixty_fourths / 64 for sixty_fourths in range(65, 128)]
@@ -62,10 +62,10 @@ def check_each_sum(
     return result
 
 
-def weighted_sum(f: Flat, weights: list[float]) -> Callable[[list[float]], float]:
+def weighted_sum(f: Flat, weights: list[float]) -> Callable[[Sequence[float]], float]:
     """Return the function that adds up f's outputs with these weights."""
 
-    def total(point: list[float]) -> float:
+    def total(point: Sequence[float]) -> float:
         outputs = map(float, numbers_in(f(point)))
         return fsum(starmap(mul, zip(weights, outputs, strict=True)))
 
@@ -80,7 +80,7 @@ def _gains(f: Flat, point: list[float], precision: Precision) -> list[float]:
         return []
     strongest = max(scales)
     unit = min(strongest, 1.0)
-    scales = [scale or unit for scale in scales]  # an output that is 0 throughout has no scale
+    scales = [scale or unit for scale in scales]  # an index, or a constant 0, has no scale
     if not min(scales) < FAINT * strongest:
         return []
     # A right formula such as 1 - y**2 has errors of about epsilon, however faint its result.
@@ -99,7 +99,8 @@ def _scales(f: Flat, point: list[float], precision: Precision) -> list[float]:
         far = numbers_in(f(nudged(point, step * precision.ratio, seed)))
         for j, y in enumerate(here):
             rise = near[j] - y
+            rounding = 0.0 if isinstance(y, int) else precision.epsilon * abs(y)
             # On a straight line, the two rises would be in the ratio of the steps.
-            noise = abs((far[j] - y) / precision.ratio - rise) + precision.epsilon * abs(y)
+            noise = abs((far[j] - y) / precision.ratio - rise) + rounding
             scales[j] = max(scales[j], abs(rise) / step, NOISE_MARGIN * noise / step)
     return scales

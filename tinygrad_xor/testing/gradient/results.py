@@ -57,6 +57,7 @@ def examine_and_report(examiner: Examiner, x: Layout) -> CheckResult:
         if cause:
             result.hints.append(f"in {block.name}, {cause}" if len(arrays) > 1 else cause)
 
+    # The verdict on the whole, and what it tells the user to do next.
     result.verdict = _worst(everything)
     disputed = [found for found in everything if found.is_disputed]
     result.is_disputed = bool(disputed)

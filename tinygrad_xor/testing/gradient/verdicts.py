@@ -1,4 +1,9 @@
-"""Hold one claimed slope against the measured one, and decide."""
+"""Hold one claimed slope against the measured one, and decide.
+
+A pass and a failure each need their own proof. `Claim.confirm` looks for the first: the two numbers
+agree, and the measurement is so exact that an error would have shown. `Claim.judge` goes on to look
+for the second: they are many error bounds apart. Between the two lies "inconclusive".
+"""
 
 from typing import NamedTuple
 
@@ -6,10 +11,7 @@ from .precision import DOUBLE
 from .slopes import MARGIN, SIDES, Curve, Slope
 
 SAFE_STEP = 0.03  # times max(|x|, 1): a longer step may pass over a feature of f
-# At a minimum, errors are relative to the slopes nearby, and a pass needs this much less of them:
-LEVEL_ALONE = 2e-4  # for the only slope, since even a tiny one is then all that there is to check
-LEVEL_AMONG_OTHERS = 0.02
-FLAT = 0.02  # where f is flat there are none nearby, so this much less is needed of a slope of 1
+LEVEL = 0.02  # a slope of 0 is judged against this share of the slopes nearby, or else of 1
 JUMPS_MAY_HOLD = 1000  # the slope that jumps hide is known only to within this factor
 CLEARLY_OFF = 2  # error bounds: too many for chance, if too few for a failure
 SLIGHTLY_OFF = 0.1  # of the slope: a wider gap is either a plain failure or a bad measurement
@@ -44,8 +46,7 @@ class Claim(NamedTuple):
     slack: float  # its own rounding error
     needed: float = DOUBLE.needed  # the share of the slope that a pass rules out as an error
     is_tolerant: bool = False  # the user accepts any smaller error, even one that shows
-    scale: float = 0.0  # what errors are relative to, if it is one slope of several
-    is_sum: bool = False  # of many slopes, which may cancel, so that its own size says nothing
+    scale: float = 0.0  # the largest slope of its array, or 0 if it is judged on its own size
 
     def judge(self, curve: Curve) -> Comparison:
         """Measure with all care, and give any of the verdicts."""
@@ -57,6 +58,9 @@ class Claim(NamedTuple):
         # A long step can pass over a ripple in f, so it proves no more than a safe one would.
         stride = max(1.0, slope.step / (SAFE_STEP * curve.unit))
         error = stride * slope.error + self.slack
+        if not slope.nearby:
+            # Rounding within f may be all that makes it flat, as it does log(cos(x)) near 0.
+            error += curve.precision.epsilon / curve.unit
         gap = abs(self.value - slope.value)
         is_near = gap <= MARGIN * error  # a claim of nan is never near
         may_be_in_jumps = slope.hidden / JUMPS_MAY_HOLD < gap < slope.hidden * JUMPS_MAY_HOLD
@@ -79,16 +83,19 @@ class Claim(NamedTuple):
         gap = abs(self.value - slope.value)
         agrees = gap <= found.error
         most_off = gap + slope.error  # the claim is at most this far from the true slope
-        size = self.scale if self.is_sum else max(self.scale, abs(slope.value))
+        size = self.scale or abs(slope.value)
         if most_off < self.needed * size and (agrees or self.is_tolerant):
             resolution = min((gap + found.error) / size, self.needed)
             return found._replace(verdict="pass", resolution=resolution)
 
         # A slope of 0 has no relative error, but it can be clearly 0 beside the slopes nearby.
-        is_zero = self.scale or abs(self.value) <= slope.blur + self.slack
-        if slope.nearby:
-            level = LEVEL_AMONG_OTHERS if self.scale or self.is_sum else LEVEL_ALONE
-            is_level = most_off < level * self.needed * slope.nearby
-        else:  # f is flat here: truly, as relu is, or only by rounding, as tanh is far out
-            is_level = most_off < FLAT * self.needed and not any(map(curve.fades_out, SIDES))
-        return found._replace(verdict="pass") if agrees and is_zero and is_level else found
+        # At the float that is nearest to a minimum, as math.pi is for cos, it is as good as 0.
+        next_to_minimum = slope.nearby * curve.grain / slope.step
+        may_count_as_zero = self.scale or abs(self.value) <= next_to_minimum + self.slack
+        is_level = most_off < self.needed * LEVEL * (slope.nearby or 1.0)
+        if not (agrees and may_count_as_zero and is_level):
+            return found
+        # With no slopes nearby, f is flat: truly, as relu is, or by rounding, as tanh is far out.
+        if not slope.nearby and any(map(curve.fades_out, SIDES)):
+            return found
+        return found._replace(verdict="pass")
