@@ -103,9 +103,7 @@ class Op:
             raise OverflowError(f"{self.spell(numbers)} is too large for a float") from None
         except (ArithmeticError, ValueError) as error:
             kind = ZeroDivisionError if isinstance(error, ZeroDivisionError) else ValueError
-            failure: Any = kind(f"{self.spell(numbers)} is undefined: {error}")
-            failure.reason = str(error)  # for a caller who would rather name the place itself
-            raise failure from None
+            raise kind(f"{self.spell(numbers)} is undefined: {error}") from None
 
     def slopes(self, arguments: Sequence[Any], sources: Sequence[object]) -> Sequence[Any]:
         """Run the partials on the inputs and the result. An input with no source gets 0.

@@ -208,3 +208,13 @@ def test_the_warning_comes_just_if_the_model_is_worse_than_the_mean(slope, warni
 @pytest.mark.filterwarnings("error")
 def test_a_run_of_a_few_steps_is_not_judged():
     fit(MLP(2, [3, 1], init="zeros"), XS, YS, epochs=5)
+
+
+def test_a_run_with_jit_off_is_also_judged_without_tracing(monkeypatch):
+    traced = []
+    monkeypatch.setattr("tinygrad_xor.compiler.rows.Table", lambda *args: traced.append(args))
+    xs = [[i % 7 / 7] for i in range(300)]
+    ys = [i % 2 for i in range(300)]
+    with pytest.warns(match="no better than one that predicts one constant"):
+        fit(MLP(1, [1], seed=0), xs, ys, epochs=20, lr=1e-6, jit=False)
+    assert not traced
