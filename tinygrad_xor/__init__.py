@@ -56,7 +56,7 @@ else:
         return __all__
 
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 __all__ = [
     "MLP", "SGD", "Adam", "Embedding", "History", "Layer", "Module", "Neuron", "Perceptron",
