@@ -11,8 +11,9 @@ import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
 from functools import partial
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.util import module_from_spec
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from ..testing.grader.probes import watched
@@ -72,7 +73,7 @@ def load(file: str, remarks: list[str]) -> dict[str, Any]:
         tree = parse(Path(file).read_bytes(), remarks)
     except OSError as error:
         raise UnmarkableError(f"The file cannot be read: {error.strerror}.") from None
-    module = ModuleType(MODULE)
+    module = module_from_spec(ModuleSpec(MODULE, SourceFileLoader(MODULE, file)))
     module.__file__ = file
     sys.modules[MODULE] = module  # a dataclass looks for its module there
 
