@@ -4,6 +4,7 @@ Smaller batches are shuffled anew in each epoch, by each contender in its own qu
 on whole batches can the harness check that all reach the same loss.
 """
 
+import warnings
 from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -57,6 +58,7 @@ WORKS = {
 def ours(work: Work, backend: str = "numba") -> Run:
     from tinygrad_xor import MLP, Adam, fit
 
+    warnings.filterwarnings("ignore", "the model ends no better")  # the targets are noise
     xs, ys, params = work.start()
     model = MLP(work.sizes[0], work.sizes[1:], activation=work.activation)
     start = dict(zip(model.state_dict(), [part.T for part in params]))
