@@ -34,7 +34,7 @@ def counted(f):
 @pytest.mark.parametrize("make", layers.LAYERS)
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 def test_right_layers_pass(make, dtype):
-    for seed in range(2):
+    for seed in range(3):
         f, x, vjp = make(np.random.default_rng(seed))
         result = check_gradient(f, {name: a.astype(dtype) for name, a in x.items()}, vjp=vjp)
         # In float32, a relu's kink can be too close for the few digits to show a slope before it.

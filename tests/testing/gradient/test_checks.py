@@ -226,7 +226,7 @@ def test_a_gradient_of_the_wrong_shape_fails(slopes, shape):
     assert result.verdict == "fail" and f"wrong shape, {shape} for (2,)" in str(result)
 
 
-@pytest.mark.parametrize("epochs", [1, 200])
+@pytest.mark.parametrize("epochs", [1, 500])
 @pytest.mark.parametrize(
     ("activation", "loss", "outputs"),
     [("tanh", "mse", 1), ("relu", "bce_with_logits", 1), ("gelu", "cross_entropy", 2)],

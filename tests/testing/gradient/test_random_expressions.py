@@ -35,6 +35,7 @@ def test_an_expression_prints_as_python_that_computes_it(f, x):
     assert outcome(value_and_grad(from_source(f)), x) == outcome(value_and_grad(f), x)
 
 
+@settings(max_examples=200)
 @given(expressions(), MODERATE)
 def test_reverse_and_forward_mode_agree(f, x):
     reverse = outcome(grad(f), x)
@@ -48,7 +49,7 @@ def test_reverse_and_forward_mode_agree(f, x):
 
 @pytest.mark.filterwarnings("ignore:jit runs.*carries on after an error")  # as for sqrt(0 * x)
 @pytest.mark.filterwarnings("error:jit runs.*not known to be pure")
-@settings(max_examples=150)
+@settings(max_examples=250)
 @given(expressions(), st.lists(ANYTHING, min_size=2, max_size=4))
 def test_compiled_code_gives_the_eager_numbers_and_the_eager_errors(f, points):
     eager = value_and_grad(f)
@@ -66,7 +67,7 @@ def test_compiled_code_gives_the_eager_numbers_and_the_eager_errors(f, points):
 def test_finite_differences_confirm_first_and_second_derivatives():
     verdicts = Counter()
 
-    @settings(max_examples=25)
+    @settings(max_examples=50)
     @given(expressions(), MODERATE)
     def check(f, x):
         assume(isinstance(outcome(f, x), float))
@@ -99,7 +100,7 @@ def test_expressions_use_every_operation_and_share_parts():
     assert seen == set(OPERATIONS) and sum(shared) > len(shared) / 5
 
 
-@pytest.mark.parametrize("name", ["sin", "log"])
+@pytest.mark.parametrize("name", ["sin", "cos", "log"])
 def test_expressions_shrink_to_the_simplest_operation_that_will_do(name):
     """Each of these names is also part of a rarer one, such as asin or log2."""
     simplest = find(expressions(1), lambda f: name in repr(f))

@@ -43,7 +43,7 @@ def profile(**changes):
     ],
 )
 def test_right_gradients_are_confirmed(f, domain, gradient):
-    with profile(max_examples=15):
+    with profile(max_examples=40):
         assert assert_gradient(f, domain, gradient) is None
 
 
@@ -97,7 +97,7 @@ def test_a_missing_extra_is_named(monkeypatch):
 def test_a_layer_is_checked_in_one_line_at_points_like_the_example():
     f, x, vjp = layers.affine(np.random.default_rng(0))
     x["w"], seen = (100 * x["w"]).astype(np.float32), []
-    with profile(max_examples=8):
+    with profile(max_examples=10):
         assert_gradient(f, x, vjp=lambda p, up: seen.append(p["w"]) or vjp(p, up))
         with pytest.raises(AssertionError, match=r'x\["b"\]: fail') as caught:
             assert_gradient(f, x, vjp=layers.planted(vjp, "b", ..., 2))
@@ -176,7 +176,7 @@ def test_every_part_of_an_interval_is_visited():
     assert {int(40 * (x - 1)) for x in points} >= set(range(40))
 
 
-@settings(max_examples=2)
+@settings(max_examples=5)
 @given(st.floats(1, 2))
 def test_it_works_within_a_hypothesis_test(k):
     assert_gradient(lambda x: math.sin(k * x), (-1, 1), lambda x: k * math.cos(k * x))

@@ -1,7 +1,7 @@
 import math
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from support import as_shown
 
@@ -57,7 +57,6 @@ def test_a_wrt_from_elsewhere_is_refused():
         explain(diamond()[2], Value(2))
 
 
-@settings(max_examples=40)
 @given(st.text(min_size=1))
 def test_any_label_appears_as_typed_on_one_line(label):
     assert explain(Value(1, label=label) * 2).splitlines()[1] == f"  {as_shown(label)} = 1"

@@ -108,7 +108,7 @@ def test_any_label_appears_as_typed(renderer, labels):
 
 def chain(x):
     y = x
-    for _ in range(1000):
+    for _ in range(5000):
         y = y + x
     return y
 
@@ -117,8 +117,8 @@ def chain(x):
     "build",
     [
         chain,
-        lambda x: dot([x] * 2000, [x] * 2000),
-        lambda x: dot(map(Value, range(2000)), range(2000)),
+        lambda x: dot([x] * 10_000, [x] * 10_000),
+        lambda x: dot(map(Value, range(9999)), range(9999)),
     ],
 )
 def test_a_large_graph_is_cut_near_the_output_and_says_so(build):

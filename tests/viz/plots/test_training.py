@@ -59,7 +59,7 @@ def test_several_classes_each_get_a_region_and_a_marker(ys):
 
 
 @pytest.mark.filterwarnings("ignore:Glyph", "ignore:Matplotlib currently does not support")
-@settings(max_examples=2)  # each draws a whole plot
+@settings(max_examples=5)  # each draws a whole plot
 @given(st.text(min_size=10))
 @example("$\\frac{$")
 def test_column_names_stay_text(name):
