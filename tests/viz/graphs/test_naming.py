@@ -155,3 +155,9 @@ def test_a_picture_that_needs_the_librarys_network_gives_a_cure_that_works(show)
         show(model)
     exec(str(refusal.value).split("`")[1], {"model": model, "twin": twin})
     assert twin([1, 2]).data == pytest.approx(model([1, 2]).data, rel=1e-12)
+
+
+def test_the_slope_of_an_activation_is_not_called_the_neurons_output():
+    model = set_weights(tx.MLP(1, [1, 1]), [2, 0, 3, 0])
+    named = in_text(explain(tx.grad(lambda x: model([x]))(0.5)))
+    assert named["L0.N0.sum"] == 1 and "L0.N0.out" not in named

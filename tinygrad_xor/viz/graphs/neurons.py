@@ -61,7 +61,9 @@ def find_units(nodes: list[Node]) -> list[Unit]:
         for i, total in enumerate(totals):
             after = users[total]
             has_activation = len(after) == 1 and len(after[0].inputs) == 1
-            out = after[0] if has_activation else total
+            # The graph of a derivative may hold the activation's slope, and not its value.
+            is_slope = has_activation and str(after[0].op).endswith("_slope")
+            out = after[0] if has_activation and not is_slope else total
             if len(totals) == 1:
                 units.append(Unit(name, total, out, "", ""))
             else:
