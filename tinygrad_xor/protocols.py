@@ -96,7 +96,11 @@ class ValueProtocols(Methods):
 
     def _truth(self, answer: bool) -> bool:
         """Return the answer to a comparison as the truth that this kind of number gives."""
-        if self._kind == PYTHONS or type(answer) is not bool:  # an array, or a stand-in of jit's
+        if self._kind == PYTHONS:
+            return answer
+        if type(answer) is not bool:  # an array, or a stand-in of jit's
+            if hasattr(answer, "register"):
+                answer.trace.has_met_numpy = True
             return answer
         return numpy_module("truths").truth_of_kind(self._kind, answer)  # type: ignore[no-any-return]
 

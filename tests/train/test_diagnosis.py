@@ -218,3 +218,69 @@ def test_a_run_with_jit_off_is_also_judged_without_tracing(monkeypatch):
     with pytest.warns(match="no better than one that predicts one constant"):
         fit(MLP(1, [1], seed=0), xs, ys, epochs=20, lr=1e-6, jit=False)
     assert not traced
+
+
+def huber_with_a_tilde(size):
+    def loss(p, y):
+        error = size(p - y)
+        return np.where(~(error > 1), error**2 / 2, error - 0.5)
+
+    return loss
+
+
+class Gated(Module):
+    def __init__(self, gate):
+        self.w, self.gate = Value(1), gate
+
+    def __call__(self, x):
+        return self.w * np.where(~self.gate(x[0]), 0, x[0])
+
+
+LINE, OUTLIER = np.arange(5.0)[:, None], np.array([0.0, 1, 2, 3, 40])
+
+
+@pytest.mark.parametrize(
+    ("make", "ys", "loss"),
+    [
+        (lambda: MLP(1, [1], seed=0), OUTLIER, huber_with_a_tilde(abs)),
+        (lambda: MLP(1, [1], seed=0), OUTLIER > 2, lambda p, y: y * exp(-p) + ~y * exp(p)),
+        (lambda: Gated(lambda x: x > 1), OUTLIER, "mse"),
+    ],
+    ids=["a comparison of a Value", "a bool target", "a comparison of an input"],
+)
+def test_a_tilde_on_pythons_bools_is_refused_with_the_cure(make, ys, loss):
+    model = make()
+    before = model.state_dict()
+    with pytest.raises(TypeError, match=r"~True is -2.*test_diagnosis.py.*Write `a <= b`"):
+        fit(model, LINE, ys, loss=loss)
+    assert model.state_dict() == before
+
+
+@pytest.mark.parametrize("size", [np.abs, lambda e: abs(e) * np.float64(1)])
+def test_a_tilde_on_numpys_truths_trains_on_the_loss_that_was_meant(size):
+    def plainly(p, y):
+        return (p - y) ** 2 / 2 if abs(p - y) <= 1 else abs(p - y) - 0.5
+
+    found, expected = (
+        fit(MLP(1, [1], seed=0), LINE, OUTLIER, loss=loss, epochs=50).loss
+        for loss in (huber_with_a_tilde(size), plainly)
+    )
+    assert found == within(expected, 1e-9)
+
+
+@pytest.mark.parametrize(
+    "gate",
+    [
+        lambda x: np.abs(x) > 1,
+        lambda x: x > np.float64(1),
+        lambda x: np.float64(1) < x,
+        lambda x: x * np.float64(2) > 2,
+        lambda x: np.sqrt(x) > 1,
+        lambda x: np.sum(x) > 1,
+        lambda x: np.array([x])[0] > 1,
+        lambda x: np.mean([x, x]) > 1,
+        lambda x: LINE[int(x), 0] > 1 + 0 * x,
+    ],
+)
+def test_an_input_that_numpy_has_had_may_be_masked_with_a_tilde(gate):
+    assert Gated(gate).predict(np.tile(LINE, (20, 1))) == [0, 0, 2, 3, 4] * 20
