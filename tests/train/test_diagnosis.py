@@ -248,6 +248,7 @@ LINE, OUTLIER = np.arange(5.0)[:, None], np.array([0.0, 1, 2, 3, 40])
     ],
     ids=["a comparison of a Value", "a bool target", "a comparison of an input"],
 )
+@pytest.mark.filterwarnings("ignore:Bitwise inversion")  # Python 3.12 frowns on ~True too
 def test_a_tilde_on_pythons_bools_is_refused_with_the_cure(make, ys, loss):
     model = make()
     before = model.state_dict()
