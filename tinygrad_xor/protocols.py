@@ -99,8 +99,8 @@ class ValueProtocols(Methods):
         if self._kind == PYTHONS:
             return answer
         if type(answer) is not bool:  # an array, or a stand-in of jit's
-            if hasattr(answer, "register"):
-                answer.trace.has_met_numpy = True
+            if hasattr(answer, "note_numpy"):
+                answer.note_numpy()
             return answer
         return numpy_module("truths").truth_of_kind(self._kind, answer)  # type: ignore[no-any-return]
 
