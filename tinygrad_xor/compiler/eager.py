@@ -82,9 +82,8 @@ def leaves_of(data: Any, kept_whole: Container[int] = ()) -> list[Any]:
 
 
 def _is_leaf(thing: object) -> bool:
-    return is_foreign_array(thing) or not (
-        isinstance(thing, list | tuple | dict) or is_array(thing)
-    )
+    is_container = isinstance(thing, list | tuple | dict) or is_array(thing)
+    return not is_container or is_foreign_array(thing)
 
 
 def _has_gone_wrong(leaf: Any) -> bool:

@@ -59,7 +59,8 @@ class PythonMachine:
             left = self._offer(path, rows[:half], weights, parts)
             return left + self._offer(path, rows[half:], weights, parts)
         left = [rows[position] for position in missed]
-        if taken := list(filterfalse(set(left).__contains__, rows)) if left else rows:
+        taken = list(filterfalse(set(left).__contains__, rows)) if left else rows
+        if taken:
             parts.append(Part(path, taken, found))
         return left
 
